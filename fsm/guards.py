@@ -1,0 +1,163 @@
+"""The questions that the table asks. A guard changes nothing."""
+
+from idlecompact.fsm.cursor import Cursor
+
+MAX_RESCUES = 2
+BUSY_RETRIES = 3
+FAILURE_DELAYS = (30, 120)
+
+
+def idle(c: Cursor) -> bool:
+    """No turn is running."""
+    return c.turn == "idle"
+
+
+def busy(c: Cursor) -> bool:
+    """A turn is running and has not been told to pause."""
+    return c.turn == "busy"
+
+
+def paused(c: Cursor) -> bool:
+    """The turn is stopped between steps."""
+    return c.turn == "paused"
+
+
+def over(c: Cursor) -> bool:
+    """The size is over the threshold."""
+    return c.over
+
+
+def under(c: Cursor) -> bool:
+    """The size is not over the threshold, or is not known."""
+    return not c.over
+
+
+def wanted(c: Cursor) -> bool:
+    """Someone requested it, or the size is over the threshold with nothing to hold it back."""
+    return c.request is not None or _due(c)
+
+
+def unwanted(c: Cursor) -> bool:
+    """Nobody requested it, and the size no longer calls for it."""
+    return not wanted(c)
+
+
+def warning_due(c: Cursor) -> bool:
+    """The cooldown is over, and this episode has had no warning or has grown since the last."""
+    return (
+        c.policy.warn
+        and _due(c)
+        and (c.warned_at is None or c.now >= c.warned_at + c.policy.warn_cooldown)
+        and (not c.warned_tokens or c.size >= c.warned_tokens + c.marks.growth)
+    )
+
+
+def must_wait(c: Cursor) -> bool:
+    """It needs a question, or an open task is in the way."""
+    return _needs_question(c) or _task_in_the_way(c)
+
+
+def needs_no_answer(c: Cursor) -> bool:
+    """Nothing is in the way, and it was requested or `confirm` is `never`."""
+    return (c.request is not None or c.policy.confirm == "never") and not must_wait(c)
+
+
+def time_to_ask(c: Cursor) -> bool:
+    """No task is open, or it is urgent, or it was requested."""
+    return not c.tasks or _urgent(c) or c.request is not None
+
+
+def task_opened(c: Cursor) -> bool:
+    """A task is open, and it is neither urgent nor requested."""
+    return not time_to_ask(c)
+
+
+def rested(c: Cursor) -> bool:
+    """No back-off is running."""
+    return c.now >= c.retry_at and c.busy_tries <= BUSY_RETRIES
+
+
+def timed_out(c: Cursor) -> bool:
+    """The time for this question or compaction is up."""
+    return c.wake_at is not None and c.now >= c.wake_at
+
+
+def last_try(c: Cursor) -> bool:
+    """Two tries in a row have failed before this one."""
+    return c.failures >= len(FAILURE_DELAYS)
+
+
+def overfull(c: Cursor) -> bool:
+    """`rescue` is on and the next request does not fit."""
+    return c.policy.rescue and c.size > c.marks.limit
+
+
+def rescuable(c: Cursor) -> bool:
+    """`rescue` is on, the next request does not fit or was refused, and two rescues have not just run."""
+    return c.rescues < MAX_RESCUES and (overfull(c) or (c.policy.rescue and c.event.refused))
+
+
+def no_window(c: Cursor) -> bool:
+    """There is a size but nothing to judge it by, and the user has not been told."""
+    return not (c.window or c.policy.threshold_tokens or c.told_no_window) and c.size > 0
+
+
+def no_service(c: Cursor) -> bool:
+    """The host cannot compact."""
+    available: bool | None = c.event.available
+    return (c.hold == "unavailable" and c.held) if available is None else not available
+
+
+def nothing_new(c: Cursor) -> bool:
+    """There has been no reading since the last compaction."""
+    return c.reading != "live"
+
+
+def model_stopped(c: Cursor) -> bool:
+    """The model asks while failures have stopped compaction."""
+    return c.event.by == "model" and c.hold == "failures" and c.held
+
+
+def later(c: Cursor) -> bool:
+    """The answer is "later"."""
+    return bool(c.event.answer == "later")
+
+
+def compacted(c: Cursor) -> bool:
+    """The outcome is `compacted`."""
+    return bool(c.event.outcome == "compacted")
+
+
+def host_busy(c: Cursor) -> bool:
+    """The outcome is `busy`."""
+    return bool(c.event.outcome == "busy")
+
+
+def cancelled(c: Cursor) -> bool:
+    """The outcome is `cancelled`."""
+    return bool(c.event.outcome == "cancelled")
+
+
+def failed(c: Cursor) -> bool:
+    """The outcome is `failed`."""
+    return bool(c.event.outcome == "failed")
+
+
+def _due(c: Cursor) -> bool:
+    return c.policy.enabled and c.over and not c.held
+
+
+def _urgent(c: Cursor) -> bool:
+    return c.size > c.marks.urgent
+
+
+def _needs_question(c: Cursor) -> bool:
+    if c.consent or c.request == "user":
+        return False
+    return c.policy.confirm == "always" or c.declined or not c.policy.enabled
+
+
+def _task_in_the_way(c: Cursor) -> bool:
+    if not c.tasks or c.request or c.consent == "yes":
+        return False
+    return not (_urgent(c) and (c.consent == "nobody" or c.policy.confirm == "never"))
