@@ -1,0 +1,3 @@
+from idlecompact.cli import main
+
+raise SystemExit(main())

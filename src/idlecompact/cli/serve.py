@@ -1,0 +1,57 @@
+"""`idlecompact serve`."""
+
+import argparse
+import sys
+from typing import Any
+
+import orjson
+
+from idlecompact.adapters.config import Config, overlay
+from idlecompact.adapters.wire import Server
+from idlecompact.fsm import checks
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting; may be repeated"
+    )
+    parser.add_argument("--config", metavar="FILE", help="a TOML file of settings, with a table per model")
+    parser.add_argument("--dsh-row", metavar="JSON", help="the settings in the DSH plugin's patch row")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = overlay(_dsh_settings(args.dsh_row), dict(map(_assignment, args.set)))
+    row_file = settings.pop("config", None) if args.dsh_row else None
+    config = Config(args.config or row_file, settings)
+    journal = None
+    if config.journal:
+        from idlecompact.adapters.journal import open_journal  # start-up time
+
+        journal = open_journal(config.journal)
+    Server(config, journal).serve(sys.stdin.buffer, sys.stdout.buffer)
+    return 0
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise checks.invalid("--set", text, "NAME=VALUE")
+    return name.strip(), _value(value)
+
+
+def _value(text: str) -> Any:
+    """A JSON value, or else the text itself, so that a word needs no quotes."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return text.strip()
+
+
+def _dsh_settings(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    from idlecompact.adapters.dsh.settings import from_row  # start-up time
+
+    if not isinstance(row := _value(text), dict):
+        raise checks.invalid("--dsh-row", row, "a JSON object")
+    return from_row(row)
