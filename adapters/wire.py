@@ -86,7 +86,7 @@ class Server:
             self._conversations[name] = held
 
         snapshot = held.snapshot
-        reply = {
+        reply: dict[str, Any] = {
             "conversation": name,
             "state": snapshot.state,
             "actions": actions,

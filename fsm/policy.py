@@ -1,10 +1,10 @@
 """The settings of one conversation."""
 
-from typing import Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 
-from idlecompact.fsm.checks import build, count, flag, one_of, optional, positive, ratio, seconds
+from idlecompact.fsm.checks import build, count, flag, one_of, optional, positive, ratio, seconds, unknown
 
 Confirm = Literal["after-task", "always", "never"]
 Language = Literal["en", "zh"]
@@ -25,22 +25,14 @@ class Policy:
     language: Language = field(default="en", validator=one_of(*get_args(Language)))
     enabled: bool = field(default=True, validator=flag)
 
+    if not TYPE_CHECKING:  # type checkers should see the fields
+
+        def __new__(cls, /, **settings: object) -> "Policy":
+            for name in settings:
+                if name not in fields_dict(cls):
+                    raise unknown("setting", name, fields_dict(cls))
+            return object.__new__(cls)
+
     @classmethod
     def from_dict(cls, settings: object) -> "Policy":
-        """Like `Policy(**settings)`, but an unknown key is told the nearest known one."""
         return build(cls, settings, "setting")
-
-
-class Settings(TypedDict, total=False):
-    """The fields of `Policy`, for functions that take them as keywords."""
-
-    threshold_ratio: float | None
-    threshold_tokens: int | None
-    warn: bool
-    warn_cooldown: float
-    confirm: Confirm
-    confirm_timeout: float | None
-    rescue: bool
-    compaction_timeout: float
-    language: Language
-    enabled: bool

@@ -1,0 +1,58 @@
+"""Many conversations on one agent object, kept apart, with idle ones released."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Generic, Protocol, TypeVar
+
+from idlecompact.adapters.driver import Driver
+
+
+class HasDriver(Protocol):
+    @property
+    def driver(self) -> Driver: ...
+
+
+K = TypeVar("K", bound=Hashable)
+C = TypeVar("C", bound=HasDriver)
+
+
+class Pool(Generic[K, C]):
+    """Keeps the `size` most recently used conversations, for `seconds` each. One at work is always kept."""
+
+    def __init__(self, make: Callable[[K], C], size: int = 1000, seconds: float = 24 * 3600) -> None:
+        self._make, self._size, self._seconds = make, size, seconds
+        self._lock = threading.Lock()
+        self._held: OrderedDict[K, tuple[C, float]] = OrderedDict()
+
+    def get(self, key: K) -> C:
+        """The conversation for `key`, made if it is not held."""
+        now = time.monotonic()
+        with self._lock:
+            conversation = self._held.pop(key)[0] if key in self._held else self._make(key)
+            released = self._release(now)
+            self._held[key] = conversation, now
+        for each in released:
+            each.driver.close()
+        return conversation
+
+    def peek(self, key: K) -> C | None:
+        held = self._held.get(key)
+        return held[0] if held else None
+
+    def values(self) -> list[C]:
+        with self._lock:
+            return [conversation for conversation, _ in self._held.values()]
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def _release(self, now: float) -> list[C]:
+        keys: list[K] = []
+        for key, (conversation, used) in self._held.items():
+            if len(self._held) - len(keys) < self._size and now - used < self._seconds:
+                break
+            if conversation.driver.at_rest:
+                keys.append(key)
+        return [self._held.pop(key)[0] for key in keys]
