@@ -51,6 +51,7 @@ class Notice:
 
     text: str
     action: Warn | Report
+    conversation: str  # the driver's `name`
 
     def __str__(self) -> str:
         return self.text
@@ -62,6 +63,7 @@ class Question:
 
     text: str
     action: Ask
+    conversation: str  # the driver's `name`
     withdrawn: threading.Event = field(factory=threading.Event)  # set when the answer is no longer wanted
 
     def __str__(self) -> str:

@@ -73,11 +73,12 @@ class Driver:
             raise invalid("policy", policy, "a Policy")
         fsm.Usage(0, 0, window, max_output)  # refuses a bad size now, not in a turn
         self._window, self._max_output = window, max_output
+        name = name or uuid.uuid4().hex[:8]
         observers: list[Observer] = [observer] if observer else []
         if journal is not None:
-            observers.append(partial(open_journal(journal).record, name or uuid.uuid4().hex[:8]))
+            observers.append(partial(open_journal(journal).record, name))
         snapshot = fsm.Snapshot(policy or fsm.Policy(), window=window or 0, max_output=max_output or 0)
-        self._engine = Engine(snapshot, compact, notify, confirm, clock, observers)
+        self._engine = Engine(name, snapshot, compact, notify, confirm, clock, observers)
         self._owner: object = None  # the task or thread that is inside a turn
 
     def turn(self) -> "Turn":

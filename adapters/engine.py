@@ -45,6 +45,7 @@ def _seal_all() -> None:
 
 @attrs.define(eq=False)
 class Engine:
+    name: str
     snapshot: fsm.Snapshot
     compact: CompactCallback | None
     notify: NotifyCallback | None
@@ -191,7 +192,7 @@ class Engine:
                 words = texts.words(action, self.snapshot.policy.language)
                 self.model_notice = words.get("notice", self.model_notice)
                 if self.notify:
-                    self._notices.append(Notice(words["text"], action))
+                    self._notices.append(Notice(words["text"], action, self.name))
             case fsm.Ask():
                 self._ask(action)
             case fsm.Withdraw():
@@ -260,7 +261,7 @@ class Engine:
                     self.send(fsm.Answered, ask.ticket, _answer(answer, error))
 
         words = texts.words(ask, self.snapshot.policy.language)
-        question = Question(f"{words['detail']} {words['text']}".strip(), ask)
+        question = Question(f"{words['detail']} {words['text']}".strip(), ask, self.name)
         job = self._asking = Job(self.confirm, question, self._loop, answered)
         job.start()
 
