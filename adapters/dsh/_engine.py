@@ -1,12 +1,10 @@
 """The Python that the plugin starts: its command, whether it will last, and whether it answers."""
 
-import json
 import site
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from importlib import metadata
 from pathlib import Path
 
 import idlecompact
@@ -18,14 +16,18 @@ TIMEOUT = 30
 DURABLE = "install it with `uv tool install` or `pipx install`, then run `idlecompact dsh install`"
 
 
-def description() -> dict[str, object]:
-    """The content of engine.json."""
+def command() -> list[str]:
     # DSH runs in the user's projects, whose modules must not shadow ours. -I would also hide
     # a `pip install --user`, so outside a virtual environment its other two parts stand in.
     isolation = ["-E", "-P"] if site.ENABLE_USER_SITE else ["-I"]
+    return [sys.executable, *isolation, "-m", "idlecompact", "serve"]
+
+
+def description() -> dict[str, object]:
+    """The content of engine.json. It describes only an engine that has answered."""
     return {
-        "command": [sys.executable, *isolation, "-m", "idlecompact", "serve"],
-        "version": metadata.version("idlecompact"),
+        "command": command(),
+        "version": probe(command()),
         "toolDescription": {"en": say("en", "tool_description"), "zh": say("zh", "tool_description")},
     }
 
@@ -50,21 +52,25 @@ def check_durable(home: Home) -> None:
                 )
 
 
-def check_answers(command: list[str], row: Mapping[str, object] | None = None) -> None:
-    """Start the engine as the plugin does, and put one request to it."""
+def probe(command: list[str]) -> str:
+    """Start the engine as the plugin does, put one request to it, and give its version."""
     request = b'{"conversation": "doctor", "at": 0, "type": "status"}\n'
-    arguments = [*command, "--dsh-row", json.dumps(row or {})]
+    reply = output([*command, "--dsh-row", "{}"], "the engine", request)
+    if not (reply.startswith("{") and '"status"' in reply):
+        raise InvalidInput(f"the engine printed {reply[:80]!r} instead of an answer")
+    return output([*command[:-1], "--version"], "the engine").rpartition(" ")[2]
+
+
+def output(command: list[str], name: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
     try:
-        done = subprocess.run(arguments, input=request, capture_output=True, timeout=TIMEOUT)
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT, env=env)
     except FileNotFoundError:
-        raise InvalidInput(f"the engine's Python is gone: {command[0]}") from None
+        raise InvalidInput(f"{name} cannot start: {command[0]} is gone") from None
     except OSError as error:
-        raise InvalidInput(f"the engine's Python cannot be run: {command[0]}: {error.strerror}") from None
+        raise InvalidInput(f"{name} cannot start: {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise InvalidInput(f"the engine gave no answer in {TIMEOUT} s: {command[0]}") from None
+        raise InvalidInput(f"{name} gave no answer in {TIMEOUT} s") from None
     if done.returncode:
         last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise InvalidInput(f"the engine exits with code {done.returncode}: {last}")
-    first = done.stdout.partition(b"\n")[0]
-    if not (first.startswith(b"{") and b'"state"' in first):
-        raise InvalidInput(f"the engine printed {first[:80].decode(errors='replace')!r} instead of an answer")
+        raise InvalidInput(f"{name} exits with code {done.returncode}: {last}")
+    return done.stdout.decode(errors="replace").strip()

@@ -7,17 +7,21 @@ from pathlib import Path
 from idlecompact.adapters.dsh import _engine
 from idlecompact.adapters.dsh._home import Home, write
 from idlecompact.adapters.dsh._patch import PatchFile
+from idlecompact.adapters.dsh._rows import conflicts
+from idlecompact.fsm.checks import InvalidInput
 
 
 def shipped() -> dict[str, bytes]:
     """The plugin's files as this package holds them."""
-    files = sorted((Path(__file__).parent / "plugin").iterdir())
+    files = sorted(Path(__file__).parent.glob("plugin/*"))
     return {file.name: file.read_bytes() for file in files if file.suffix in (".mjs", ".json")}
 
 
 def install(home: Home) -> None:
     """Every check comes before the first write, and the row comes last: DSH never sees half a plugin."""
     patch = PatchFile.read(home.patch).with_row(home.entry.as_uri())
+    if found := conflicts(home, patch):
+        raise InvalidInput(found[0])
     _engine.check_durable(home)
     files = shipped() | {home.engine.name: json.dumps(_engine.description(), indent=2).encode() + b"\n"}
     home.plugin.mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from attrs import frozen
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from idlecompact.adapters.dsh._home import write
 from idlecompact.fsm.checks import InvalidInput
@@ -139,7 +141,7 @@ class PatchFile:
             return inside, inside, json.dumps(patch) + (", " if self.patches else "")
         line = self._line_start(self._dash(self.root, 0))
         indent = self.text[line : self._dash(self.root, 0)]
-        while line and self.text.startswith(f"{indent}#", above := self._line_start(line - len(newline))):
+        while line and self.text.startswith(f"{indent}#", above := self._line_start(line - 1)):
             line = above  # the first row keeps its comment
         return line, line, "".join(indent + each + newline for each in block.split(newline))
 

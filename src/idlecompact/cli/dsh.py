@@ -1,17 +1,70 @@
-"""Install, remove or check the DeepSeek Harness plugin."""
+"""`idlecompact dsh install`, `uninstall` and `doctor`."""
 
 import argparse
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from idlecompact.adapters.dsh._home import Home
+from idlecompact.adapters.texts import plain
+from idlecompact.fsm import InvalidInput
+
+ACTIONS = {
+    "install": "add the plugin to every profile, or bring it up to date",
+    "uninstall": "remove the plugin and its row",
+    "doctor": "check the install and name the cause of each problem",
+}
+NO_EXTRA = (
+    "`idlecompact dsh` needs ruamel.yaml, which comes with the `dsh` extra; in the project's folder, run "
+    '`pip install ".[dsh]"`, `uv tool install --force ".[dsh]"` or `pipx install --force ".[dsh]"`'
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    commands = parser.add_subparsers(dest="action", required=True)
-    for name in ("install", "uninstall"):
-        commands.add_parser(name).add_argument("--home")
+    actions = parser.add_subparsers(dest="action", required=True)
+    for name, summary in ACTIONS.items():
+        action = actions.add_parser(name, help=summary, description=summary)
+        action.add_argument("--home", metavar="DIR", help="DSH's home (default: $DSH_HOME, or else ~/.dsh)")
 
 
 def run(args: argparse.Namespace) -> int:
-    from idlecompact.adapters.dsh._home import Home
-    from idlecompact.adapters.dsh._install import install, uninstall
+    try:
+        from idlecompact.adapters.dsh import _doctor, _install  # --help works without the extra
+    except ModuleNotFoundError as error:
+        if str(error.name).startswith("ruamel"):
+            raise InvalidInput(NO_EXTRA) from None
+        raise
 
-    (install if args.action == "install" else uninstall)(Home.find(args.home))
+    home = Home.find(args.home)
+    if args.action == "doctor":
+        return _show(_doctor.examine(home))
+    if args.action == "uninstall":
+        with _untouched():
+            removed = _install.uninstall(home)
+        print(f"Removed from {home.path}. Restart DSH." if removed else f"Not installed in {home.path}.")
+        return 0
+    new = not home.path.exists()
+    with _untouched():
+        _install.install(home)
+    print(f"Installed for every profile of {home.path}. Restart DSH to load it.")
+    print(f"Settings go in the idlecompact row of {home.patch}.")
+    if new:
+        print("That home did not exist before. If DSH uses another, set DSH_HOME and install again.")
+    _show(_doctor.examine_rows(home))
     return 0
+
+
+@contextlib.contextmanager
+def _untouched() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"nothing was changed: {error}") from None
+
+
+def _show(findings: Iterable[tuple[str, str]]) -> int:
+    """Print the findings, and give the exit code."""
+    levels = set()
+    for level, text in findings:
+        print(f"{level:8}{plain(text, 2000)}", flush=True)
+        levels.add(level)
+    return int("problem" in levels)
