@@ -41,6 +41,11 @@ class Pool(Generic[K, C]):
         held = self._held.get(key)
         return held[0] if held else None
 
+    def pop(self, key: K) -> C | None:
+        with self._lock:
+            held = self._held.pop(key, None)
+        return held[0] if held else None
+
     def values(self) -> list[C]:
         with self._lock:
             return [conversation for conversation, _ in self._held.values()]
