@@ -24,6 +24,7 @@ import attrs
 
 from idlecompact import fsm
 from idlecompact.fsm import Event, Policy, Snapshot
+from tests.proof.monitor import Monitor
 
 INDENT = "    "
 _FIELD = re.compile(r'\s*(\w+)=(?:([a-z][a-z_-]*)|("(?:\\.|[^"\\])*"|\[.*\]|\{.*\}|\S+))(?!\S)')
@@ -64,7 +65,7 @@ def play(text, step=fsm.step, monitored=True):
                 snapshot = Snapshot(Policy.from_dict(_fields(line.removeprefix("settings"))))
             elif line and not line.startswith("#"):
                 assert snapshot, "a conversation starts with `== its title`"
-                monitor = monitor or _monitor(snapshot.policy)
+                monitor = monitor or Monitor(snapshot.policy)
                 event = _event(line)
                 snapshot, actions = step(snapshot, event)
                 lines += _outcome(snapshot, actions)
@@ -87,12 +88,6 @@ def check(path):
             expected.splitlines(), actual.splitlines(), str(path), "the machine", lineterm=""
         )
         raise AssertionError("\n".join(diff))
-
-
-def _monitor(policy):
-    from tests.proof.monitor import Monitor
-
-    return Monitor(policy)
 
 
 def _event(line):
