@@ -16,7 +16,7 @@ from idlecompact.adapters.dsh._home import PATCH, Home
 from idlecompact.adapters.dsh._install import shipped
 from idlecompact.adapters.dsh._patch import ID, Js, PatchFile
 from idlecompact.adapters.dsh._rows import compose, conflicts
-from idlecompact.adapters.dsh.settings import from_row
+from idlecompact.adapters.dsh.settings import NAMES, from_row
 from idlecompact.fsm.checks import InvalidInput
 
 TESTED = ("0.2.1rc2", "0.1.5rc1")
@@ -71,6 +71,10 @@ def _our_row(home: Home, patch: PatchFile) -> Iterator[Finding]:
         yield Finding("note", "a !!js expression decides whether the row is disabled")
     elif row.get("disabled"):
         yield Finding("problem", f"the {ID} row is disabled; remove its `disabled` from {home.patch}")
+    for key in sorted(row.keys() & {*NAMES, *NAMES.values()} - {"config"}):
+        yield Finding(
+            "problem", f"{key} has no effect beside `id` in {home.patch}; it belongs under `config`"
+        )
     try:
         yield from _settings({} if row.get("config") is None else row["config"])
     except (InvalidInput, OSError) as error:

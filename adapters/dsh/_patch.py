@@ -21,6 +21,7 @@ from idlecompact.fsm.checks import InvalidInput
 
 ID = "idlecompact"
 NEW_FILE = "# Patches for every DSH profile. Created by `idlecompact dsh install`.\n[]\n"
+NEWLINE = re.compile(r"\r\n?|\n")
 BLOCK_ROW = "- insert:\n    - id: {id}\n      name: {name}\n      config: {{}}"
 
 
@@ -128,7 +129,7 @@ class PatchFile:
 
     def _adding(self, patch: object, name: str) -> tuple[int, int, str]:
         """The row goes first, so that any row of the user's can override it."""
-        newline = "\r\n" if "\r\n" in self.text else "\n"
+        newline = found[0] if (found := NEWLINE.search(self.text)) else "\n"
         block = BLOCK_ROW.format(id=ID, name=json.dumps(name)).replace("\n", newline)
         if self.root is None:
             return 0, 0, block + newline
@@ -141,8 +142,10 @@ class PatchFile:
             return inside, inside, json.dumps(patch) + (", " if self.patches else "")
         line = self._line_start(self._dash(self.root, 0))
         indent = self.text[line : self._dash(self.root, 0)]
-        while line and self.text.startswith(f"{indent}#", above := self._line_start(line - 1)):
-            line = above  # the first row keeps its comment
+        for above in reversed(self.text[:line].splitlines(keepends=True)):
+            if not above.startswith(f"{indent}#"):
+                break
+            line -= len(above)  # the first row keeps its comment
         return line, line, "".join(indent + each + newline for each in block.split(newline))
 
     def _renaming(self, row: MappingNode, name: str) -> tuple[int, int, str]:
@@ -176,7 +179,7 @@ class PatchFile:
         )
 
     def _dash(self, rows: SequenceNode, index: int) -> int:
-        dashes = re.finditer(r"(?m)^ *-", self.text[: rows.value[index].start_mark.index])
+        dashes = re.finditer(r"(?<![^\r\n]) *-", self.text[: rows.value[index].start_mark.index])
         return max((dash.end() - 1 for dash in dashes), default=0)
 
     def _end(self, node: Node) -> int:
@@ -189,10 +192,10 @@ class PatchFile:
         return len(self.text[: node.end_mark.index].rstrip())
 
     def _line_start(self, index: int) -> int:
-        return self.text.rfind("\n", 0, index) + 1
+        return max(self.text.rfind(end, 0, index) for end in "\r\n") + 1
 
     def _line_end(self, index: int) -> int:
-        return index + len(re.split(r"\r?\n", self.text[index:], maxsplit=1)[0])
+        return found.start() if (found := NEWLINE.search(self.text, index)) else len(self.text)
 
 
 def _cause(error: Exception) -> str:
