@@ -64,6 +64,7 @@ def status(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "state": str(snapshot.state),
         "enabled": snapshot.policy.enabled,
+        "language": language,
         "tokens": tokens or None,
         "window": window or None,
         **{name: size if size < inf else None for name, size in sizes.items()},
