@@ -143,7 +143,7 @@ def encode(
         "actions": [fields(action) for action in actions],
         "changed": changes(before, after),
         "before": changes(_BLANK, before),
-        "settings": _settings(before.policy),
+        "settings": settings(before.policy),
     }
     # `default` takes a subclass of float, such as a time from NumPy.
     return orjson.dumps(line, default=float, option=orjson.OPT_APPEND_NEWLINE)
@@ -152,13 +152,13 @@ def encode(
 def fields(message: Event | Action) -> dict[str, Any]:
     """An event or action without anyone's text: a list of tasks becomes its length."""
     kept: dict[str, Any] = {"type": message.type}
-    for name in _names(message.__class__):
+    for name in message.__match_args__:
         value = getattr(message, name)
         if isinstance(value, tuple):
             kept[name] = len(value)
         elif isinstance(value, Policy):
-            kept[name] = _settings(value)
-        elif value is not None:
+            kept[name] = settings(value)
+        elif value is not None and name != "detail":
             kept[name] = value
     return kept
 
@@ -172,12 +172,7 @@ def changes(old: Snapshot, new: Snapshot) -> dict[str, Any]:
 
 
 @lru_cache
-def _names(cls: type[Event | Action]) -> tuple[str, ...]:
-    return tuple(name for name in attrs.fields_dict(cls) if name != "detail")
-
-
-@lru_cache
-def _settings(policy: Policy) -> dict[str, Any]:
+def settings(policy: Policy) -> dict[str, Any]:
     return attrs.asdict(policy, filter=lambda _, value: value is not None)
 
 

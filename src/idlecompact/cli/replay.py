@@ -1,0 +1,51 @@
+"""`idlecompact replay`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from idlecompact.adapters.texts import plain
+from idlecompact.explain import lines, timeline
+from idlecompact.explain.page import page
+from idlecompact.explain.replay import replay
+from idlecompact.fsm import InvalidInput
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 if all matches the record, 1 on a difference, 2 on a bad line or file."
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a journal; FILE.1 is read first if it exists"
+    )
+    parser.add_argument(
+        "--html", nargs="?", const="", metavar="PAGE", help="write a page instead (default: FILE.html)"
+    )
+    parser.add_argument("--conversation", metavar="NAME", help="only this conversation")
+    parser.add_argument("--all", action="store_true", help="also list the events that moved nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    result = replay(args.file, args.conversation)
+    if args.conversation is not None and not result.conversations:
+        raise InvalidInput(f"{args.file} has no conversation named {args.conversation!r}")
+    if args.html is None:
+        sys.stdout.writelines(f"{line}\n" for line in timeline.text(result, args.all))
+    else:
+        target = _page_path(args.file, args.html)
+        target.write_text("\n".join(page(result, args.all)), encoding="utf-8")
+        print(f"Wrote {plain(str(target), 2000)}")
+    print(timeline.verdict(result), flush=True)
+    for line in lines.summary(result.bad_lines):
+        print(f"idlecompact: {plain(line, 2000)}", file=sys.stderr)
+    if not all(line.cut_off for line in result.bad_lines):
+        return 2
+    return 1 if result.differing else 0
+
+
+def _page_path(journal: Path, given: str) -> Path:
+    """Mixing up the arguments must not cost anyone a journal."""
+    target = Path(given or f"{journal}.html")
+    if target.is_file() and target.stat().st_size:
+        with target.open("rb") as file:
+            if not file.read(1024).lstrip().startswith(b"<"):
+                raise InvalidInput(f"{target} exists and is not a page, so it is left alone")
+    return target

@@ -1,0 +1,103 @@
+"""A replay as one HTML page, with no script and nothing to fetch."""
+
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib.resources import files
+from math import ceil
+
+from idlecompact.adapters.texts import plain
+from idlecompact.explain import lines, timeline
+from idlecompact.explain.chart import LONGEST_GAP, MARKS, Chart
+from idlecompact.explain.replay import Conversation, Replay
+from idlecompact.explain.timeline import Entry
+from idlecompact.fsm import State
+
+CHART_STEPS = 800  # a longer conversation is drawn in several charts, so that turns stay apart
+OPEN_STEPS = 2000  # in a longer journal, the tables start folded unless they hold a difference
+
+_NOTHING_RUNS = "default-src 'none'; style-src 'unsafe-inline'"
+_POINTS = {
+    "compaction": "compaction at idle",
+    "rescue": "rescue in a paused turn",
+    "elsewhere": "compacted elsewhere",
+    "difference": "difference",
+}
+
+
+def page(replay: Replay, everything: bool = False) -> Iterator[str]:
+    title = _text(replay.path.name)
+    conversations = list(replay.conversations.values())
+    yield '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+    yield f'<meta http-equiv="Content-Security-Policy" content="{_NOTHING_RUNS}">'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    yield f"<title>{title} - idlecompact replay</title>"
+    yield f"<style>{files(__package__).joinpath('page.css').read_text(encoding='utf-8')}</style>"
+    yield f"<h1>{title}</h1>"
+    yield f'<p class="{"bad" if replay.differing else "good"}">{escape(timeline.verdict(replay))}</p>'
+    yield from (f'<p class="bad">{_text(line)}</p>' for line in lines.summary(replay.bad_lines))
+    if len(conversations) > 1:
+        yield from _contents(conversations)
+    yield f"<p class=note>A gap of over {LONGEST_GAP} s between events is drawn as {LONGEST_GAP} s.</p>"
+    yield f"<aside>{''.join(_legend())}</aside>"
+    unfold = sum(len(each.steps) for each in conversations) <= OPEN_STEPS
+    for number, conversation in enumerate(conversations):
+        yield f'<h2 id="c{number}">{_text(conversation.name)}</h2>'
+        yield f"<p class=note>{timeline.counted(conversation.counts())}</p>"
+        entries = timeline.entries(conversation, replay.path.name, everything)
+        yield from _sections(conversation, {id(entry.step): entry for entry in entries}, unfold)
+
+
+def _contents(conversations: list[Conversation]) -> Iterator[str]:
+    yield "<nav><table><tr><th>conversation"
+    yield "".join(f"<th>{noun}s" for noun in conversations[0].counts())
+    for number, conversation in enumerate(conversations):
+        counts = conversation.counts()
+        yield f"<tr{' class=bad' if counts['difference'] else ''}>"
+        yield f'<td><a href="#c{number}">{_text(conversation.name)}</a>'
+        yield "".join(f"<td>{count:,}" for count in counts.values())
+    yield "</table></nav>"
+
+
+def _legend() -> Iterator[str]:
+    shapes = (
+        ('<path class="{}" d="M0 7H20"/>', {name: name for name in ("size", *reversed(MARKS))}),
+        ('<circle class="{}" cx="12" cy="7" r="5"/>', _POINTS),
+        (
+            '<rect class="{}" width="20" height="14"/>',
+            {"busy": "turn", "paused": "paused turn", **{str(state): str(state) for state in State}},
+        ),
+    )
+    for shape, labels in shapes:
+        keys = (f"<span><svg>{shape.format(kind)}</svg>{label}</span>" for kind, label in labels.items())
+        yield f"<div>{''.join(keys)}</div>"
+
+
+def _sections(conversation: Conversation, entries: dict[int, Entry], unfold: bool) -> Iterator[str]:
+    steps = conversation.steps
+    size = ceil(len(steps) / ceil(len(steps) / CHART_STEPS))
+    for start in range(0, len(steps), size):
+        part = steps[start : start + size]
+        shown = [entries[id(step)] for step in part if id(step) in entries]
+        opened = " open" if unfold or any(entry.differences for entry in shown) else ""
+        yield f"<section>{Chart(part).svg()}"
+        if shown:
+            yield f"<details{opened}><summary>Timeline from {timeline.clock(part[0].event.at)}</summary>"
+            yield "<table><tr><th>time<th>event<th>moves and reasons<th>actions<th>where"
+            yield from map(_row, shown)
+            yield "</table></details>"
+        yield "</section>"
+
+
+def _row(entry: Entry) -> str:
+    differences = (f"Difference in {difference}" for difference in entry.differences)
+    why = _each(entry.notes, " class=note") + _each(entry.moves) + _each(differences, " class=bad")
+    cells = (entry.time, escape(entry.event), why, _each(entry.actions), escape(entry.line))
+    return "<tr><td>" + "<td>".join(cells)
+
+
+def _each(texts: Iterable[str], attributes: str = "") -> str:
+    return "".join(f"<div{attributes}>{escape(text.replace(' -> ', ' → '))}</div>" for text in texts)
+
+
+def _text(foreign: str) -> str:
+    return escape(plain(foreign, 400))

@@ -1,0 +1,151 @@
+"""Puts a replay into words, for the terminal and for the page."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from math import inf
+
+from attrs import asdict, define
+
+from idlecompact.adapters import journal
+from idlecompact.adapters.texts import plain, say
+from idlecompact.explain.replay import Conversation, Replay, Step
+from idlecompact.fsm import Action, Answered, Configure, Event, Finished, Policy, Snapshot, Usage
+
+UNIX_TIME = 10**9  # a time from here on is shown as a date
+JUMP = "carries on from other facts: a restart, a restored snapshot, another worker or a missing line"
+
+
+@define
+class Entry:
+    """What there is to say about one step. Every string is safe to print."""
+
+    step: Step
+    time: str
+    event: str
+    line: str
+    notes: list[str]
+    moves: list[str]
+    actions: list[str]
+    differences: list[str]
+
+
+def entries(conversation: Conversation, path_name: str, everything: bool = False) -> Iterator[Entry]:
+    """The steps at which something happened, or else all of them."""
+    last = None
+    for step in conversation.steps:
+        notes = _notes(step, last)
+        last = step.after
+        if everything or notes or step.rows or step.differences:
+            place = "line " if step.path.name == path_name else f"{plain(step.path.name)}:"
+            yield Entry(
+                step,
+                clock(step.event.at),
+                _event(step),
+                f"{place}{step.number}",
+                notes,
+                list(moves(step)),
+                [_call(action) for action in step.actions],
+                [plain(difference, 600) for difference in step.differences],
+            )
+
+
+def text(replay: Replay, everything: bool = False) -> Iterator[str]:
+    for conversation in replay.conversations.values():
+        yield f'Conversation "{plain(conversation.name)}": {counted(conversation.counts())}'
+        for entry in entries(conversation, replay.path.name, everything):
+            yield f"  {entry.time}  {entry.event}  ({entry.line})"
+            yield from (f"      ({note})" for note in entry.notes)
+            yield from (f"      {move}" for move in entry.moves)
+            yield from (f"      => {action}" for action in entry.actions)
+            yield from (f"      !! DIFFERENCE in {difference}" for difference in entry.differences)
+        yield ""
+
+
+def verdict(replay: Replay) -> str:
+    events = sum(len(each.steps) for each in replay.conversations.values())
+    if not events:
+        return "The journal holds no events."
+    whole = f"Replayed {plural(events, 'event')} in {plural(len(replay.conversations), 'conversation')}"
+    if replay.bad_lines:
+        whole += f", and skipped {plural(len(replay.bad_lines), 'line')}"
+    if not (differing := replay.differing):
+        return f"{whole}: no difference from the record."
+    first = f"{plain(differing[0].path.name)}:{differing[0].number}"
+    return f"{whole}: {plural(len(differing), 'difference')} from the record, starting at {first}."
+
+
+def moves(step: Step) -> Iterator[str]:
+    state = step.before.state
+    for row in step.rows:
+        yield f"{state} -> {row.target}: {row.why}" if row.target else f"{state}: {row.why}"
+        state = row.target or state
+
+
+def clock(at: float) -> str:
+    if at < UNIX_TIME:
+        return f"{at:,.1f} s"
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S}Z"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(plural(count, noun) for noun, count in counts.items() if count or noun != "difference")
+
+
+def _event(step: Step) -> str:
+    event, after = step.event, step.after
+    if isinstance(event, Configure):
+        return event.type  # its settings are among the notes
+    if isinstance(event, Usage):
+        share = f" ({event.tokens / after.window:.0%})" if after.window else ""
+        return f"usage {event.tokens:,}{share}{', projected' if event.projected else ''}"
+    return _call(event) + (f" at {after.size:,} tokens" if after.size and event.type == "turn_ended" else "")
+
+
+def _call(message: Event | Action) -> str:
+    fields = journal.fields(message)
+    shown = (
+        f"{name}={value:,}" if type(value) is int else f"{name}={value}"
+        for name, value in fields.items()
+        if name not in ("type", "at")
+    )
+    return " ".join((message.type, *shown))
+
+
+def _notes(step: Step, last: Snapshot | None) -> list[str]:
+    """What a reader must know to follow the moves: the settings, the marks, and what was ignored."""
+    event, after = step.event, step.after
+    notes = [JUMP] if step.jumped else []
+    new_policy = last is None or (last.policy is not after.policy and last.policy != after.policy)
+    if new_policy:
+        notes.append(f"settings: {_settings(after.policy)}")
+    if (last is None or _sizes(last) != _sizes(after) or new_policy) and after.marks.threshold < inf:
+        notes.append(_marks(after))
+    if isinstance(event, Answered | Finished) and not step.rows:
+        notes.append("ignored: that ticket is not open")
+    if isinstance(event, Usage) and event.tokens and after.reading == "void":
+        notes.append("ignored: no turn has run since the compaction")
+    if after.hold == "floor" and step.before.hold != "floor":
+        notes.append("still over the threshold after a compaction, so it waits for growth")
+    return notes
+
+
+def _sizes(snapshot: Snapshot) -> tuple[int, int, int]:
+    return snapshot.window, snapshot.max_output, snapshot.host_limit
+
+
+def _settings(policy: Policy) -> str:
+    own = asdict(policy, filter=lambda field, value: value != field.default)
+    return " ".join(f"{name}={value}".lower() for name, value in own.items()) or "the defaults"
+
+
+def _marks(snapshot: Snapshot) -> str:
+    marks = snapshot.marks
+    why = say("en", f"why_{marks.source}", ceiling=marks.ceiling)
+    sizes = {"urgent": marks.urgent, "ceiling": marks.ceiling, "window": snapshot.window or inf}
+    others = ", ".join(f"{name} {size:,.0f}" for name, size in sizes.items() if size < inf)
+    ignored = f"; the setting of {marks.ignored:,} is not under the ceiling" if marks.ignored else ""
+    return f"threshold {marks.threshold:,.0f}: {why}; {others}{ignored}"
