@@ -59,9 +59,7 @@ def _usage(c: Cursor) -> None:
     usage: events.Usage = c.event
     was_over = c.over
     if usage.window and usage.window != c.window:
-        if c.window:  # another model: the old one's sizes do not carry over
-            c.max_output = c.host_limit = 0
-        c.window = usage.window
+        _change_window(c, usage.window)
     if usage.max_output is not None:
         c.max_output = usage.max_output
     if usage.host_limit is not None:
@@ -70,6 +68,14 @@ def _usage(c: Cursor) -> None:
     if usage.tokens and (c.reading != "void" or (c.turn == "busy" and usage.tokens < c.tokens)):
         _take_reading(c, usage)
     _judge(c, was_over)
+
+
+def _change_window(c: Cursor, window: int) -> None:
+    if c.window:  # another model: the old one's sizes do not carry over
+        c.max_output = c.host_limit = 0
+    if window < c.window and c.hold == "later":  # that was said of a larger window, so ask again
+        c.hold, c.hold_tokens = None, 0
+    c.window = window
 
 
 def _take_reading(c: Cursor, usage: events.Usage) -> None:
