@@ -10,7 +10,8 @@
 
 An event is its time, its type and its fields, as on the wire. A value is JSON or a bare word. Indented
 under each event is all that must come of it: the state, `wake_at` if there is one, and the actions in
-order. Every step also passes through the promise monitor.
+order. After a line `show path`, the state is given with those that the step passed through on its way,
+as `warned > scheduled`. Every step also passes through the promise monitor.
 
 `REWRITE=1 pytest tests/test_scenarios.py` rewrites the indented lines from the machine. Read the diff.
 """
@@ -49,17 +50,19 @@ def render(policy, events, title="A trace", step=fsm.step):
     return "\n".join(lines) + "\n"
 
 
-def play(text, step=fsm.step, monitored=True):
+def play(text, trace=fsm.trace, monitored=True):
     """Run a scenario. Give its text again, with the machine's own lines under each event."""
     lines = []
-    snapshot = monitor = None
+    snapshot = monitor = show_path = None
     for number, line in enumerate(text.splitlines(), 1):
         if line.startswith(INDENT):
             continue
         lines.append(line)
         try:
             if line.startswith("=="):
-                snapshot, monitor = Snapshot(), None
+                snapshot, monitor, show_path = Snapshot(), None, False
+            elif line == "show path":
+                show_path = True
             elif line.startswith("settings "):
                 assert not monitor, "settings come first; later, send `configure`"
                 snapshot = Snapshot(Policy.from_dict(_fields(line.removeprefix("settings"))))
@@ -67,8 +70,8 @@ def play(text, step=fsm.step, monitored=True):
                 assert snapshot, "a conversation starts with `== its title`"
                 monitor = monitor or Monitor(snapshot.policy)
                 event = _event(line)
-                snapshot, actions = step(snapshot, event)
-                lines += _outcome(snapshot, actions)
+                snapshot, actions, rows = trace(snapshot, event)
+                lines += _outcome(snapshot, actions, rows if show_path else ())
                 if monitored:
                     monitor.observe(event, snapshot, actions)
         except Exception as error:
@@ -104,9 +107,10 @@ def _fields(text):
     }
 
 
-def _outcome(snapshot, actions):
+def _outcome(snapshot, actions, rows=()):
+    path = " > ".join(row.target for row in rows if row.target) or snapshot.state
     wake = {} if snapshot.wake_at is None else {"wake_at": snapshot.wake_at}
-    lines = [_line(snapshot.state, wake), *(_line(action.type, _changed(action)) for action in actions)]
+    lines = [_line(path, wake), *(_line(action.type, _changed(action)) for action in actions)]
     return [INDENT + line for line in lines]
 
 
