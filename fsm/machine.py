@@ -79,19 +79,23 @@ class Machine:
             cursor.now = event.at
         if record := RECORD.get(type(event)):
             record(cursor)
-        data = transitions.EventData(None, None, self._machine, cursor, (cursor,), {})
-        first = self._fire(event.type, data)
+        first = self._fire(event.type, cursor)
         fired = [first] if first else []
-        while row := self._fire(SETTLE, data):
+        while row := self._fire(SETTLE, cursor):
             fired.append(row)
             if len(fired) > MAX_MOVES:
                 raise RuntimeError(f"the table loops at {row.why!r}")
-        return Snapshot(*_facts(cursor)), tuple(cursor.actions), tuple(fired)
 
-    def _fire(self, trigger: str, data: Any) -> Row | None:
+        after: Any = Facts(*_facts(cursor))
+        after.__class__ = Snapshot  # the same slots, and three times as fast to fill before they are frozen
+        return after, tuple(cursor.actions), tuple(fired)
+
+    def _fire(self, trigger: str, cursor: Cursor) -> Row | None:
         """Execute the first transition whose guards hold. Unlike `Event.trigger`, this says which."""
-        for transition, row in self._rows[trigger][data.model.state]:
-            if transition.execute(data):
+        for transition, row in self._rows[trigger][cursor.state]:
+            if row.guards and not row.guards[0](cursor):
+                continue  # the usual case, at a tenth of what `execute` takes to find the same
+            if transition.execute(transitions.EventData(None, None, self._machine, cursor, (cursor,), {})):
                 return row
         return None
 
