@@ -1,0 +1,173 @@
+// The `idlecompact serve` child: one reply for each request, in order, or none if it is down.
+
+import { spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { say } from './texts.mjs';
+
+const PATIENCE_MS = 5_000; // the longest that DSH waits for the child
+const START_MS = 30_000; // for its first reply, which DSH does not wait for beyond that
+const FIRST_RESTART_MS = 1_000; // doubled after each failure
+const LAST_RESTART_MS = 60_000; // a child that lives this long starts the doubling afresh
+const EXIT_MS = 500;
+
+/** @returns {{command?: string[], toolDescription?: Record<Language, string>} | undefined} */
+export function installed() {
+  try {
+    return JSON.parse(readFileSync(new URL('engine.json', import.meta.url), 'utf8'));
+  } catch {
+    return undefined; // reported when the child is started
+  }
+}
+
+export class Engine {
+  /** Whether requests are being answered. */
+  up = false;
+  /** @type {{text: string} | undefined} One object for a run of failures, so that it is told once. */
+  outage;
+  /** @type {Promise<unknown>} Settles once the first child has answered, failed or taken too long. */
+  started;
+
+  /** @type {import('node:child_process').ChildProcessWithoutNullStreams | undefined} */
+  #child;
+  /** @type {((reply?: Reply) => void)[]} */
+  #waiting = [];
+  /** @type {NodeJS.Timeout | undefined} The child's deadline, or the time to restart it. */
+  #timer;
+  #delay = FIRST_RESTART_MS;
+  #upSince = 0;
+  #row;
+  #log;
+  #changed;
+
+  /**
+   * @param {Record<string, unknown>} row
+   * @param {Language} language
+   * @param {(problem: unknown) => void} log
+   * @param {() => void} changed Called when `up` changes.
+   */
+  constructor(row, language, log, changed) {
+    this.language = language;
+    this.#row = row;
+    this.#log = log;
+    this.#changed = changed;
+    this.started = Promise.race([this.#start(), sleep(PATIENCE_MS, undefined, { ref: false })]);
+  }
+
+  /**
+   * @param {Message} request
+   * @returns {Promise<Reply | undefined>} Never rejects.
+   */
+  send(request) {
+    return this.up ? this.#write(request) : Promise.resolve(undefined);
+  }
+
+  /** End the child's input, on which it exits; kill it if it does not. */
+  async stop() {
+    const child = this.#detach();
+    if (!child) return;
+    child.stdin.end();
+    await Promise.race([new Promise((resolve) => child.once('exit', resolve)), sleep(EXIT_MS)]);
+    child.kill('SIGKILL');
+  }
+
+  async #start() {
+    try {
+      this.#spawn();
+    } catch (error) {
+      await Promise.resolve(); // `changed` is not called from the constructor
+      return this.#fail(error instanceof Error ? error.message : String(error));
+    }
+    const reply = await this.#write({ conversation: 'start', type: 'status' });
+    if (!reply) return;
+    this.language = reply.status?.language ?? this.language;
+    this.up = true;
+    this.#upSince = performance.now();
+    this.#changed();
+  }
+
+  #spawn() {
+    const [program, ...args] = installed()?.command ?? [];
+    if (!program) throw new Error('engine.json is missing or damaged');
+    const child = spawn(program, [...args, '--dsh-row', JSON.stringify(this.#row)], {
+      detached: process.platform !== 'win32', // Ctrl-C is for DSH; the child follows when its input ends
+      windowsHide: true,
+    });
+    const fail = (/** @type {string} */ cause) => this.#child === child && this.#fail(cause);
+    let lastWords = '';
+    this.#child = child;
+    child.on('error', (error) => fail(error.message));
+    child.on('close', (code, signal) => fail(signal ?? (lastWords || `exit code ${code}`)));
+    child.stdin.on('error', () => {}); // a broken pipe is followed by 'close'
+    createInterface(child.stderr).on('line', (line) => {
+      lastWords = line.trim().replace(/^idlecompact[\w ]*: /, '') || lastWords;
+      this.#log(lastWords);
+    });
+    createInterface(child.stdout).on('line', (line) => {
+      if (this.#child !== child) return;
+      const reply = parse(line);
+      if (!reply) return this.#log(`not a reply: ${line.slice(0, 200)}`);
+      this.#waiting.shift()?.(reply);
+      this.#watch();
+    });
+  }
+
+  /**
+   * @param {Message} request
+   * @returns {Promise<Reply | undefined>}
+   */
+  #write(request) {
+    return new Promise((resolve) => {
+      this.#child?.stdin.write(`${JSON.stringify({ ...request, at: Date.now() / 1000 })}\n`);
+      if (this.#waiting.push(resolve) === 1) this.#watch();
+    });
+  }
+
+  /** Give the child a new deadline, if it owes a reply. */
+  #watch() {
+    clearTimeout(this.#timer);
+    const oldest = this.#waiting[0];
+    if (!oldest) return;
+    const limit = this.up ? PATIENCE_MS : START_MS;
+    const check = () => this.#waiting[0] === oldest && this.#fail(`no answer in ${limit / 1000} s`);
+    // If it was DSH that stalled, the reply is in the pipe: read that first.
+    this.#timer = setTimeout(() => setImmediate(check), limit);
+  }
+
+  /** @param {string} cause */
+  #fail(cause) {
+    if (this.up && performance.now() - this.#upSince > LAST_RESTART_MS) this.#delay = FIRST_RESTART_MS;
+    this.#detach()?.kill('SIGKILL');
+    if (this.#delay === FIRST_RESTART_MS) {
+      this.outage = { text: say(this.language, 'outage', cause.replace(/\p{Cc}/gu, ' ').slice(0, 500)) };
+      process.stderr.write(`${this.outage.text}\n`); // some profiles have no Chat
+    }
+    this.#timer = setTimeout(() => this.#start().catch(this.#log), this.#delay).unref();
+    this.#delay = Math.min(this.#delay * 2, LAST_RESTART_MS);
+    this.#changed();
+  }
+
+  /** Let go of the child and of everyone who waits for it. */
+  #detach() {
+    const child = this.#child;
+    this.#child = undefined;
+    this.up = false;
+    clearTimeout(this.#timer);
+    for (const resolve of this.#waiting.splice(0)) resolve(undefined);
+    return child;
+  }
+}
+
+/**
+ * @param {string} line
+ * @returns {Reply | undefined} Nothing for a stray line, such as one that a `sitecustomize` prints.
+ */
+function parse(line) {
+  try {
+    const reply = JSON.parse(line);
+    return reply.state || reply.error ? reply : undefined;
+  } catch {
+    return undefined;
+  }
+}
