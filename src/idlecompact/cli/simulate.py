@@ -81,11 +81,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _load(paths: list[Path]) -> list[workload.Conversation]:
     skipped: list[lines.BadLine] = []
-    try:
-        return workload.load(paths, skipped.append)
-    finally:
-        for line in lines.summary(skipped):
-            print(f"idlecompact: {plain(line, 2000)}", file=sys.stderr)
+    conversations = workload.load(paths, skipped.append)
+    for line in lines.summary(skipped):
+        print(f"idlecompact: {plain(line, 2000)}", file=sys.stderr)
+    return conversations
 
 
 def _table(report: dict[str, Any]) -> str:

@@ -30,7 +30,7 @@ class Chart:
         self._steps = steps
         gaps = [min(max(b.after.now - a.after.now, 0), LONGEST_GAP) for a, b in pairwise(steps)]
         gaps = gaps if any(gaps) else [1] * len(gaps)
-        times = list(accumulate([*gaps, sum(gaps) / 50 or 1], initial=0.0))  # room to show the last state
+        times = list(accumulate([*gaps, sum(gaps) / 100 or 1], initial=0.0))  # room to show the last state
         self._x = [round(LEFT + (RIGHT - LEFT) * time / times[-1], 1) for time in times]
         self._marks = {name: list(self._runs(mark)) for name, mark in MARKS.items()}
         marks = (size for runs in self._marks.values() for size, _, _ in runs if size < inf)
@@ -67,7 +67,9 @@ class Chart:
                 yield f'<g class="shade">{self._box(state, start, end, TOP, BOTTOM - TOP)}</g>'
 
     def _axes(self) -> Iterator[str]:
-        for size in sorted({round(self._top * quarter / 4) for quarter in range(5)}):
+        unit = 10 ** max(len(str(int(self._top))) - 2, 0)
+        every = next(n * unit for n in (1, 2, 5, 10, 20) if self._top < 6 * n * unit)
+        for size in range(0, int(self._top) + 1, every):
             yield f'<path class="grid" d="M{LEFT} {self._y(size)}H{RIGHT}"/>'
             yield _label(LEFT - 6, self._y(size) + 4, f"{size:,}", "end")
         yield _label(LEFT - 6, TURNS + 11, "turns", "end")

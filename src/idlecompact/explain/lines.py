@@ -59,7 +59,7 @@ def _parse(path: Path, number: int, text: str) -> Line | BadLine:
         data = orjson.loads(text)
     except orjson.JSONDecodeError as error:
         unclosed = not text.endswith("}") or text.count("{") > text.count("}")
-        if unclosed and _START.startswith(text[: len(_START)]):
+        if unclosed and text.startswith(("{", "\0")):  # a power cut can leave zeros
             return _cut_off(path, number)
         return BadLine(path, number, f"the line is not JSON in UTF-8: {error.msg}")
     if not isinstance(data, dict):

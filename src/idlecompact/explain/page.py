@@ -26,14 +26,16 @@ _POINTS = {
 
 def page(replay: Replay, everything: bool = False) -> Iterator[str]:
     title = _text(replay.path.name)
-    conversations = list(replay.conversations.values())
+    conversations, differing = list(replay.conversations.values()), replay.differing
     yield '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
     yield f'<meta http-equiv="Content-Security-Policy" content="{_NOTHING_RUNS}">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f"<title>{title} - idlecompact replay</title>"
     yield f"<style>{files(__package__).joinpath('page.css').read_text(encoding='utf-8')}</style>"
     yield f"<h1>{title}</h1>"
-    yield f'<p class="{"bad" if replay.differing else "good"}">{escape(timeline.verdict(replay))}</p>'
+    yield f'<p class="{"bad" if differing else "good"}">{escape(timeline.verdict(replay))}</p>'
+    if differing:
+        yield '<p><a href="#difference">Go to the first difference</a></p>'
     yield from (f'<p class="bad">{_text(line)}</p>' for line in lines.summary(replay.bad_lines))
     if len(conversations) > 1:
         yield from _contents(conversations)
@@ -44,7 +46,8 @@ def page(replay: Replay, everything: bool = False) -> Iterator[str]:
         yield f'<h2 id="c{number}">{_text(conversation.name)}</h2>'
         yield f"<p class=note>{timeline.counted(conversation.counts())}</p>"
         entries = timeline.entries(conversation, replay.path.name, everything)
-        yield from _sections(conversation, {id(entry.step): entry for entry in entries}, unfold)
+        rows = {id(each.step): _row(each, bool(differing) and each.step is differing[0]) for each in entries}
+        yield from _sections(conversation, rows, unfold)
 
 
 def _contents(conversations: list[Conversation]) -> Iterator[str]:
@@ -72,27 +75,27 @@ def _legend() -> Iterator[str]:
         yield f"<div>{''.join(keys)}</div>"
 
 
-def _sections(conversation: Conversation, entries: dict[int, Entry], unfold: bool) -> Iterator[str]:
+def _sections(conversation: Conversation, rows: dict[int, str], unfold: bool) -> Iterator[str]:
     steps = conversation.steps
     size = ceil(len(steps) / ceil(len(steps) / CHART_STEPS))
     for start in range(0, len(steps), size):
         part = steps[start : start + size]
-        shown = [entries[id(step)] for step in part if id(step) in entries]
-        opened = " open" if unfold or any(entry.differences for entry in shown) else ""
+        shown = [rows[id(step)] for step in part if id(step) in rows]
+        opened = " open" if unfold or any(step.differences for step in part) else ""
         yield f"<section>{Chart(part).svg()}"
         if shown:
             yield f"<details{opened}><summary>Timeline from {timeline.clock(part[0].event.at)}</summary>"
             yield "<table><tr><th>time<th>event<th>moves and reasons<th>actions<th>where"
-            yield from map(_row, shown)
+            yield from shown
             yield "</table></details>"
         yield "</section>"
 
 
-def _row(entry: Entry) -> str:
+def _row(entry: Entry, linked: bool) -> str:
     differences = (f"Difference in {difference}" for difference in entry.differences)
     why = _each(entry.notes, " class=note") + _each(entry.moves) + _each(differences, " class=bad")
     cells = (entry.time, escape(entry.event), why, _each(entry.actions), escape(entry.line))
-    return "<tr><td>" + "<td>".join(cells)
+    return ("<tr id=difference><td>" if linked else "<tr><td>") + "<td>".join(cells)
 
 
 def _each(texts: Iterable[str], attributes: str = "") -> str:

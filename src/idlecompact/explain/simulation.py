@@ -115,8 +115,8 @@ class _Host:
         for number, growth in enumerate(turn.growth):
             growth = min(growth, most)
             self.size += growth
-            order = None
-            if self.size > trigger or (self.size > self.quiet and (order := self._measure())):
+            order = self._measure() if self.size > self.quiet else None
+            if order or self.size > trigger:
                 self._compact(order, self.seconds, kept=growth)
                 self.totals.interruptions += number > 0
                 self._measure()

@@ -77,8 +77,9 @@ def verdict(replay: Replay) -> str:
 def moves(step: Step) -> Iterator[str]:
     state = step.before.state
     for row in step.rows:
-        yield f"{state} -> {row.target}: {row.why}" if row.target else f"{state}: {row.why}"
-        state = row.target or state
+        target = row.target or state
+        yield f"{state}: {row.why}" if target == state else f"{state} -> {target}: {row.why}"
+        state = target
 
 
 def clock(at: float) -> str:
@@ -108,7 +109,7 @@ def _event(step: Step) -> str:
 def _call(message: Event | Action) -> str:
     fields = journal.fields(message)
     shown = (
-        f"{name}={value:,}" if type(value) is int else f"{name}={value}"
+        f"{name}={value:,}" if type(value) is int else f"{name}={value}".lower()
         for name, value in fields.items()
         if name not in ("type", "at")
     )
@@ -116,14 +117,16 @@ def _call(message: Event | Action) -> str:
 
 
 def _notes(step: Step, last: Snapshot | None) -> list[str]:
-    """What a reader must know to follow the moves: the settings, the marks, and what was ignored."""
+    """What a reader must know to follow the moves: the settings, the marks, tasks, and what was ignored."""
     event, after = step.event, step.after
     notes = [JUMP] if step.jumped else []
     new_policy = last is None or (last.policy is not after.policy and last.policy != after.policy)
-    if new_policy:
+    if new_policy or isinstance(event, Configure):
         notes.append(f"settings: {_settings(after.policy)}")
     if (last is None or _sizes(last) != _sizes(after) or new_policy) and after.marks.threshold < inf:
         notes.append(_marks(after))
+    if bool(after.tasks) != bool(step.before.tasks):
+        notes.append("a task is open" if after.tasks else "no task is open any more")
     if isinstance(event, Answered | Finished) and not step.rows:
         notes.append("ignored: that ticket is not open")
     if isinstance(event, Usage) and event.tokens and after.reading == "void":

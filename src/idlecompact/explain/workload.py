@@ -65,10 +65,15 @@ def _sources(paths: Iterable[Path]) -> list[list[Path]]:
 
 
 def _good(source: Iterable[Line | BadLine], warn: Callable[[BadLine], None]) -> Iterator[Line]:
+    """A journal may go on after a crash. A recording has one writer, so only its last line can be cut off."""
+    cut = None
     for line in source:
         if isinstance(line, Line):
+            if cut and journal.KEY not in line.data:
+                raise InvalidInput(f"{cut.path}:{cut.number}: the line is cut off, but is not the last")
             yield line
         elif line.cut_off:
+            cut = cut or line
             warn(line)
         else:
             raise InvalidInput(str(line))
@@ -158,7 +163,7 @@ def _take_journal(line: Line, builders: defaultdict[str, _Builder]) -> None:
     event, before = lines.event(line), line.data["before"]
     after = before | line.data["changed"]
     builder = builders[line.data["conversation"]]
-    builder.reopened |= not before  # a blank snapshot
+    builder.reopened |= "now" not in before  # a snapshot that has seen no event
     live = after.get("reading", "live") == "live"
     match event:
         case TurnStarted() if before.get("turn", "idle") == "idle":

@@ -1,0 +1,88 @@
+"""`idlecompact replay --html`, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.explain.rig import FIXTURE, Recorder, edit
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(cli, browser, tmp_path):
+    """Open a journal's page, and fail if it fetches anything or logs an error."""
+    tab, noise = browser.new_page(offline=True), []
+    target = tmp_path / "page.html"
+    tab.on("request", lambda request: request.url == target.as_uri() or noise.append(request.url))
+    tab.on("console", lambda message: noise.append(message.text))
+
+    def opened(journal, status=0):
+        assert cli("replay", journal, "--html", target)[0] == status
+        tab.goto(target.as_uri())
+        return tab
+
+    yield opened
+    tab.close()
+    assert noise == []
+
+
+def test_it_draws_the_size_against_the_marks(show, path):
+    Recorder(path).episode()
+    tab = show(path)
+
+    def box(selector):
+        return tab.locator(f"section > svg > {selector}").evaluate("shape => shape.getBBox().y")
+
+    point = box("circle.compaction") + 5
+    assert box(".window") < box(".ceiling") < box(".urgent") < point < box(".threshold")
+    assert box(".size") == pytest.approx(point, abs=0.01)
+    lanes = tab.locator("section > svg > rect").evaluate_all("all => all.map(r => r.getAttribute('class'))")
+    assert lanes == ["busy", "normal", "scheduled", "compacting", "normal"]
+    assert tab.get_by_role("cell", name="scheduled → compacting: the agent is idle").is_visible()
+
+
+def test_hostile_names_stay_text(show, path):
+    name = '</title></style></svg><script>document.title=1</script><img src=x onerror="alert(1)">&amp;'
+    Recorder(path, name).episode()
+    Recorder(path, "会话").episode()
+    edit(path, 3, lambda line: line["changed"].update({name: name}))
+    edit(path, 9, lambda line: line["settings"].update({"<img src=x>": 1}))
+    tab = show(path.rename(path.with_name("a&lt;b.jsonl")), status=2)
+    assert tab.locator("h1, h2").all_text_contents() == ["a&lt;b.jsonl", name, "会话"]
+    assert tab.locator("nav a").all_text_contents() == [name, "会话"]
+    assert tab.locator("script, img").count() == 0
+    assert name in tab.locator("td .bad").text_content()
+
+
+def test_a_long_journal_is_drawn_in_parts_and_a_difference_is_unfolded(show, path):
+    host = Recorder(path)
+    host.work(300)
+    edit(path, 1000, lambda line: line["actions"].append({"type": "pause"}))
+    tab = show(path, status=1)
+    assert tab.locator("section > svg").count() == 5
+    assert tab.locator("section rect.busy").count() >= 300
+    assert tab.locator("section :is(circle.compaction, circle.rescue)").count() == path.read_text().count(
+        '"outcome":"compacted"'
+    )
+    assert tab.locator("section:has(circle.difference) details[open]").count() == 1
+    assert tab.locator("details[open]").count() == 1
+    tab.get_by_role("link", name="Go to the first difference").click()
+    tab.wait_for_url("**#difference")
+    assert "line 1000" in tab.locator("tr:target").text_content()
+
+
+def test_the_page_goes_beside_the_journal_and_replaces_only_a_page(cli, path):
+    shutil.copy(FIXTURE, path)
+    assert cli("replay", path, "--html")[0] == cli("replay", path, "--html")[0] == 0
+    assert path.with_name("journal.jsonl.html").read_text(encoding="utf-8").startswith("<!doctype html>")
+    assert cli("replay", "--html", path, FIXTURE)[0] == 2
+    assert path.read_bytes() == FIXTURE.read_bytes()
