@@ -81,13 +81,14 @@ class Driver:
         self._engine = Engine(name, snapshot, compact, notify, confirm, clock, observers)
         self._owner: object = None  # the task or thread that is inside a turn
 
-    def turn(self) -> "Turn":
+    def turn(self, owner: object = None) -> "Turn":
         """Wrap each turn in this, by `with` or `async with`.
 
         Entering waits for a running compaction and for earlier turns, in order of arrival.
-        The turn ends however the block does.
+        The turn ends however the block does. Nesting is refused; give an `owner` if the current
+        thread or task does not tell one turn from another.
         """
-        return Turn(self)
+        return Turn(self, owner)
 
     def usage(
         self,
@@ -207,23 +208,31 @@ class Driver:
 class Turn:
     """The context manager of one turn."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+    def __init__(self, driver: Driver, owner: object) -> None:
+        self._driver, self._owner = driver, owner
 
     def __enter__(self) -> None:
-        with self._queue(threading.current_thread()):
+        with self._queue(self._owner or threading.current_thread()):
             self._place.result()
 
     async def __aenter__(self) -> None:
-        with self._queue(asyncio.current_task()):
+        with self._queue(self._owner or asyncio.current_task()):
             await wait_for(self._place)
 
     def __exit__(self, *_: object) -> None:
-        self._driver._owner = None
-        self._driver._engine.leave(self._place)
+        self._leave(ended=True)
 
     async def __aexit__(self, *_: object) -> None:
-        self.__exit__()
+        self._leave(ended=True)
+
+    def suspend(self) -> None:
+        """Let the next `turn()` in to finish this turn, as after a wait for approval. It stays busy."""
+        self._leave(ended=False)
+
+    def _leave(self, ended: bool) -> None:
+        with self._driver._engine.lock:
+            if self._driver._engine.leave(self._place, ended):
+                self._driver._owner = None
 
     @contextmanager
     def _queue(self, owner: object) -> Iterator[None]:
@@ -238,4 +247,5 @@ class Turn:
         except BaseException:
             driver._engine.leave(self._place)
             raise
-        driver._owner = owner
+        with driver._engine.lock:
+            driver._owner = owner

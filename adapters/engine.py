@@ -120,13 +120,18 @@ class Engine:
             self._advance()
             return turn
 
-    def leave(self, turn: Future[None]) -> None:
+    def leave(self, turn: Future[None], ended: bool = True) -> bool:
+        """Give up a place in the queue, or the running turn; true for the latter."""
         with self.lock:
-            if turn is self._turn:
-                self._turn = None
-                self.send(fsm.TurnEnded)
-            elif turn in self._queued:
+            if turn in self._queued:
                 self._queued.remove(turn)
+            if turn is not self._turn:
+                return False
+            self._turn = None
+            if ended:
+                self.send(fsm.TurnEnded)
+            self._advance()
+            return True
 
     def pause(self, refused: bool) -> Future[None] | None:
         """Stop the turn if it was told to pause or was refused. The future is done once it may go on."""

@@ -199,6 +199,17 @@ def test_a_nested_turn_is_an_error_not_a_deadlock():
     assert driver.snapshot.tokens == 1
 
 
+def test_a_suspended_turn_stays_busy_until_a_later_run_ends_it():
+    driver = Driver(lambda _: 7, window=100)
+    with (turn := driver.turn()):
+        driver.usage(80)
+        turn.suspend()
+    assert (driver.at_rest, driver.snapshot.state) == (True, "scheduled")
+    fill(driver)
+    assert driver.settle(30)
+    assert driver.snapshot.left == 7
+
+
 def test_the_models_notice_is_given_once_and_not_after_the_compaction():
     driver = Driver(lambda _: 7, window=100, policy=Policy(warn_cooldown=0, language="zh"))
     with driver.turn():
