@@ -13,6 +13,7 @@ class Conversations(Generic[C]):
 
     def __init__(self, make: Callable[[str], C], options: Options) -> None:
         Driver(None, **options)  # refuses a bad option now, not in a turn
+        self._make = make
         self._pool: Pool[str, C] = Pool(make)
 
     def status(self, conversation: str) -> str:
@@ -41,8 +42,13 @@ class Conversations(Generic[C]):
             await each.driver.asettle()
 
     def close(self, conversation: str | None = None) -> None:
-        """Call off the question, the compaction and the timer of one conversation or all."""
-        for each in self._held(conversation):
+        """Forget one conversation or all, and call off any question, compaction and timer."""
+        held = self._held(conversation)
+        if conversation is None:
+            self._pool = Pool(self._make)
+        else:
+            self._pool.pop(conversation)
+        for each in held:
             each.driver.close()
 
     def _held(self, conversation: str | None) -> list[C]:
