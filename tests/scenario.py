@@ -11,7 +11,7 @@
 An event is its time, its type and its fields, as on the wire. A value is JSON or a bare word. Indented
 under each event is all that must come of it: the state, `wake_at` if there is one, and the actions in
 order. After a line `show path`, the state is given with those that the step passed through on its way,
-as `warned > scheduled`. Every step also passes through the promise monitor.
+as `warned > scheduled`. Every step also passes through the promise monitor, and its snapshot through JSON.
 
 `REWRITE=1 pytest tests/test_scenarios.py` rewrites the indented lines from the machine. Read the diff.
 """
@@ -74,6 +74,7 @@ def play(text, trace=fsm.trace, monitored=True):
                 lines += _outcome(snapshot, actions, rows if show_path else ())
                 if monitored:
                     monitor.observe(event, snapshot, actions)
+                    assert Snapshot.from_json(snapshot.to_json()) == snapshot
         except Exception as error:
             error.add_note(f"at line {number} of the scenario: {line}")
             raise
