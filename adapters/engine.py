@@ -6,7 +6,6 @@ wait is given a future, so the same logic serves threads and asyncio.
 
 import asyncio
 import atexit
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -27,12 +26,12 @@ from idlecompact.adapters.calls import (
     NotifyCallback,
     Question,
 )
+from idlecompact.adapters.results import answer_of, log, log_failure, outcome_of
 
 Observer = Callable[[fsm.Snapshot, fsm.Event, fsm.Snapshot, Sequence[fsm.Action]], object]
 
 WIND_DOWN = 1.0  # seconds that an aborted callback gets to return, before turns go on without it
 
-log = logging.getLogger("idlecompact")
 _compactions: WeakSet[Compaction] = WeakSet()
 
 
@@ -229,7 +228,7 @@ class Engine:
             if self._wind_down:
                 self._wind_down.cancel()
             compaction: Compaction = job.argument
-            finished = _outcome(compaction, result, error)
+            finished = outcome_of(compaction, result, error)
             self.compactions += finished[0] == "compacted"
             if self.snapshot.state == "compacting" and not self._to_compact:
                 self.send(fsm.Finished, ticket, *finished)
@@ -263,7 +262,7 @@ class Engine:
             with self.lock:
                 if job is self._asking:
                     self._asking = None
-                    self.send(fsm.Answered, ask.ticket, _answer(answer, error))
+                    self.send(fsm.Answered, ask.ticket, answer_of(answer, error))
 
         words = texts.words(ask, self.snapshot.policy.language)
         question = Question(f"{words['detail']} {words['text']}".strip(), ask, self.name)
@@ -278,7 +277,7 @@ class Engine:
 
     def _start_notice(self, notice: Notice) -> None:
         def shown(_: object, error: BaseException | None) -> None:
-            _log_failure("notify", error)
+            log_failure("notify", error)
             with self.lock:
                 if job is self._notifying:
                     self._notifying = None
@@ -287,39 +286,3 @@ class Engine:
         assert self.notify is not None
         job = self._notifying = Job(self.notify, notice, self._loop, shown)
         job.start()
-
-
-def _outcome(compaction: Compaction, result: Any, error: BaseException | None) -> tuple[Any, ...]:
-    """The fields of `Finished` after its ticket, from what the callback returned or raised."""
-    if error is None:
-        fields = (result,) if isinstance(result, str) else ("compacted", result)
-        try:
-            fsm.Finished(0, 0, *fields)
-        except fsm.InvalidInput as bad:
-            error = fsm.InvalidInput(f"compact returned a bad result: {bad}")
-        else:
-            return fields
-    if not compaction.aborted.is_set():
-        _log_failure("compact", error)
-    if compaction.committed:
-        return ("compacted",)
-    if isinstance(error, asyncio.CancelledError):  # its loop shut down, which is nobody's refusal
-        return ("busy",)
-    return ("failed", None, f"{type(error).__name__}: {error}")
-
-
-def _answer(answer: object, error: BaseException | None) -> str:
-    """Only a yes is a yes."""
-    _log_failure("confirm", error)
-    return (
-        "yes"
-        if answer is True
-        else answer
-        if isinstance(answer, str) and answer in ("yes", "nobody")
-        else "later"
-    )
-
-
-def _log_failure(callback: str, error: BaseException | None) -> None:
-    if isinstance(error, Exception):
-        log.warning("the %s callback failed: %r", callback, error)

@@ -25,7 +25,7 @@ class Policy:
     language: Language = field(default="en", validator=one_of(*get_args(Language)))
     enabled: bool = field(default=True, validator=flag)
 
-    if not TYPE_CHECKING:  # type checkers should see the fields
+    if not TYPE_CHECKING:  # pragma: no branch - type checkers should see the fields
 
         def __new__(cls, /, **settings: object) -> "Policy":
             for name in settings:
