@@ -78,12 +78,12 @@ class Journal:
 
     def _append(self, line: bytes) -> None:
         with self._open() as file:
-            size = _journal_size(file)
+            size = journal_size(file)
             if size == 0 or size + len(line) <= self._max_bytes:
                 return _write(file, size, line)
             self._rotate(file)
         with self._open() as file:
-            size = _journal_size(file)
+            size = journal_size(file)
             if size > self._max_bytes + _SLACK:
                 raise OSError("it is full, and another process keeps it from being rotated")
             return _write(file, size, line)
@@ -98,7 +98,7 @@ class Journal:
     def _rotate(self, full: FileIO) -> None:
         """Move the full file aside, unless another process is doing so or has done so. Never waits."""
         with suppress(FileNotFoundError), FileIO(previous(self.path), "r+") as old:
-            _journal_size(old)
+            journal_size(old)
         opened = os.fstat(full.fileno())
         with suppress(BlockingIOError, FileNotFoundError):
             if sys.platform == "win32":
@@ -111,7 +111,7 @@ class Journal:
                 self.path.replace(previous(self.path))
 
 
-def _journal_size(file: FileIO) -> int:
+def journal_size(file: FileIO) -> int:
     """Refuse a file unless it is empty or begins as a journal does, first lines cut short included."""
     status = os.fstat(file.fileno())
     if stat.S_ISREG(status.st_mode):

@@ -62,7 +62,7 @@ def test_tokens_sent_counts_each_prompt_and_the_summarised_history():
 
 
 def test_growth_is_the_rise_between_steps(path):
-    recording(path, [30_000, 32_000, 31_000, 0, 31_500], [None, 50_000, 50_100], pause=7)
+    recording(path, [30_000, 32_000.0, 31_000, 0, 31_500], [None, 50_000, 50_100], pause=7)
     assert load(path) == [Conversation(30_000, [Turn([0, 2_000, 0, 500], 7), Turn([0, 100])])]
 
 
@@ -88,6 +88,7 @@ def test_a_journal_gives_the_growth_of_each_conversation(path):
     two.send(fsm.Usage, 9_000, 32_000, None, None, True)  # projected, then measured
     two.send(fsm.Usage, 10_000)
     two.send(fsm.Usage, 11_000, None, None, None, True)  # never measured
+    two.send(fsm.Usage, 11_200, None, None, None, True)  # what the turn leaves: not a step
     two.send(fsm.TurnEnded)
     two.send(fsm.Usage, 11_500)  # at idle: not a step
     one.finish()

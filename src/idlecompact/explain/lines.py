@@ -87,7 +87,7 @@ def event(line: Line) -> Event:
     if version is None:
         raise InvalidInput("this is not a journal's line")
     if version != journal.FORMAT:
-        hint = "; a newer idlecompact may read it"
+        hint = "; a newer idlecompact may read it" if isinstance(version, int) else ""
         raise checks.invalid("the journal's format", version, str(journal.FORMAT), hint)
     for name, (kind, wanted) in _SHAPE.items():
         if not isinstance(line.data.get(name), kind):

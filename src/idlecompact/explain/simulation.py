@@ -97,7 +97,7 @@ def simulate(
     return results
 
 
-@define(on_setattr=[])
+@define
 class _Host:
     contender: Contender
     totals: Totals

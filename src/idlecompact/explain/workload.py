@@ -30,13 +30,18 @@ class Conversation:
     window: int = 0  # if the source says
 
 
+def _whole(value: Any) -> Any:
+    """A data frame with gaps saves its counts as 1200.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 @define
 class _Row:
     """One line of a recording."""
 
     t: float = field(validator=checks.seconds)
     kind: str = field(validator=checks.one_of("user", "step", "turn_end", "compaction"))
-    tokens: int = field(default=0, validator=checks.count)
+    tokens: int = field(converter=_whole, validator=checks.count)
 
 
 def load(paths: Iterable[Path], warn: Callable[[BadLine], None]) -> list[Conversation]:
@@ -100,6 +105,7 @@ class _Builder:
     earlier: list[Conversation] = Factory(list)  # that had the same name
     last: int = 0  # the size of the last step, or 0 after a compaction
     projected: int = 0  # a size that no measurement has yet replaced
+    measured: bool = False  # this turn has had a measurement
     ended: float | None = None  # when the last turn ended; None while it runs
     reopened: bool = False  # the host has begun again, with the same history or a new one
 
@@ -108,10 +114,10 @@ class _Builder:
         if self.current.turns:
             self.current.turns[-1].pause = max(at - (self.ended or 0), 0)
         self.current.turns.append(Turn())
-        self.ended = None
+        self.ended, self.measured = None, False
 
     def end(self, at: float) -> None:
-        self.step(self.projected)
+        self.step(0 if self.measured else self.projected)  # else it is the size that the turn leaves
         if self.ended is None:
             self.ended = at
 
@@ -130,10 +136,11 @@ class _Builder:
         current.turns[-1].growth.append(max(tokens - self.last, 0) if self.last else 0)
         self.last, self.reopened = tokens, False
 
-    def project(self, tokens: int) -> None:
+    def read(self, tokens: int, projected: bool) -> None:
         """A size ahead of a step stands for that step, unless a measurement follows."""
-        self.step(self.projected)
-        self.projected = tokens
+        self.step(self.projected if projected else tokens)
+        self.projected = tokens if projected else 0
+        self.measured |= not projected
 
     def compact(self) -> None:
         self.step(self.projected)
@@ -173,7 +180,7 @@ def _take_journal(line: Line, builders: defaultdict[str, _Builder]) -> None:
         case Usage(tokens=tokens) if tokens and live:
             turns = builder.current.turns
             if after.get("turn", "idle") != "idle":
-                (builder.project if event.projected else builder.step)(tokens)
+                builder.read(tokens, event.projected)
             elif turns and not turns[-1].growth:  # this host measures only once the turn has ended
                 builder.step(tokens)
         case _ if not live and before.get("reading", "live") == "live":
