@@ -17,6 +17,7 @@ from idlecompact.adapters.dsh._install import shipped
 from idlecompact.adapters.dsh._patch import ID, Js, PatchFile
 from idlecompact.adapters.dsh._rows import compose, conflicts
 from idlecompact.adapters.dsh.settings import NAMES, from_row
+from idlecompact.adapters.journal import START
 from idlecompact.fsm.checks import InvalidInput
 
 TESTED = ("0.2.1rc2", "0.1.5rc1")
@@ -99,10 +100,21 @@ def _settings(row: Any) -> Iterator[Finding]:
     config = Config(str(file) if file else None, settings)
     if not config.default.enabled:
         yield Finding("note", "`enabled` is false: conversations start with automatic compaction off")
-    if journal := config.journal:
-        nearest = next(path for path in (journal, *journal.parents) if path.exists())
-        if nearest.is_dir() == (nearest == journal) or not os.access(nearest, os.W_OK):
-            yield Finding("problem", f"the journal {journal} cannot be written; choose another path")
+    if config.journal and (cause := _unwritable(config.journal)):
+        yield Finding("problem", f"the journal {config.journal} cannot be written: {cause}")
+
+
+def _unwritable(journal: Path) -> str | None:
+    nearest = next((path for path in (journal, *journal.parents) if path.exists()), None)
+    if nearest is None or not os.access(nearest, os.W_OK):
+        return f"no permission to write to {nearest or journal.anchor}"
+    if nearest != journal:
+        return None if nearest.is_dir() else f"{nearest} is not a folder"
+    if not journal.is_file():
+        return "it is not a file"
+    with journal.open("rb") as file:
+        head = file.read(1024)
+    return "it holds something else" if head.strip() and START not in head else None
 
 
 def _other_rows(home: Home, file: PatchFile) -> Iterator[Finding]:

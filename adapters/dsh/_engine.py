@@ -55,7 +55,7 @@ def check_durable(home: Home) -> None:
 def probe(command: list[str]) -> str:
     """Start the engine as the plugin does, put one request to it, and give its version."""
     request = b'{"conversation": "doctor", "at": 0, "type": "status"}\n'
-    reply = output([*command, "--dsh-row", "{}"], "the engine", request)
+    reply = output([*command, "--dsh-row", "{}"], "the engine", request).rpartition("\n")[2]
     if not (reply.startswith("{") and '"status"' in reply):
         raise InvalidInput(f"the engine printed {reply[:80]!r} instead of an answer")
     return output([*command[:-1], "--version"], "the engine").rpartition(" ")[2]

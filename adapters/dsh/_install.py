@@ -19,10 +19,10 @@ def shipped() -> dict[str, bytes]:
 
 def install(home: Home) -> None:
     """Every check comes before the first write, and the row comes last: DSH never sees half a plugin."""
+    _engine.check_durable(home)
     patch = PatchFile.read(home.patch).with_row(home.entry.as_uri())
     if found := conflicts(home, patch):
         raise InvalidInput(found[0])
-    _engine.check_durable(home)
     files = shipped() | {home.engine.name: json.dumps(_engine.description(), indent=2).encode() + b"\n"}
     home.plugin.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():

@@ -1,6 +1,7 @@
 """`idlecompact dsh doctor`: each way to break an install, and the cause that is named."""
 
 import json
+import os
 import shutil
 import sys
 import venv
@@ -77,7 +78,7 @@ FILES = {
     "python not executable": (lambda h: python(h, put(h / "python", "")), "python: Permission denied"),
     "package uninstalled": (emptied_environment, "No module named idlecompact"),
     "dependency missing": (missing_dependency, "orjson"),
-    "noise on stdout": (lambda h: python(h, script(h / "python", "echo Hello")), "printed 'Hello' instead"),
+    "not our engine": (lambda h: python(h, script(h / "python", "echo Hello")), "printed 'Hello' instead"),
     "package upgraded": (lambda h: replace(h / ENGINE, '"version": "', '"version": "0!'), "the plugin is 0!"),
 }
 # The user has to mend these.
@@ -100,8 +101,9 @@ ROWS = {
     "outside config": (lambda h: replace(h / PATCH, "config: {}", "warn: false"), "belongs under `config`"),
     "no TOML file": (lambda h: path_setting(h, "config", h / "a.toml"), "No such file"),
     "bad TOML file": (lambda h: path_setting(h, "config", put(h / "a.toml", "=")), "not valid TOML"),
-    "journal is a folder": (lambda h: path_setting(h, "journal", h), "cannot be written"),
-    "journal under a file": (lambda h: path_setting(h, "journal", h / PATCH / "j"), "cannot be written"),
+    "journal is a folder": (lambda h: path_setting(h, "journal", h), "it is not a file"),
+    "journal is another file": (lambda h: path_setting(h, "journal", h / PATCH), "holds something else"),
+    "journal under a file": (lambda h: path_setting(h, "journal", h / PATCH / "j"), "is not a folder"),
     "rival": (lambda h: append(h, RIVAL), "dsh-auto-compact is active"),
     "rival in a profile": (lambda h: put(h / WEB, RIVAL), "dsh-auto-compact is active"),
     "rival as a bundle": (add_rival_bundle, "dsh-auto-compact is active"),
@@ -132,6 +134,13 @@ def test_each_fault_gives_one_problem_that_names_it(home, fault):
         assert "`idlecompact dsh install`" in problem
         assert dsh("install", home)[0] == 0
         assert lines(home, "problem") == []
+
+
+def test_a_journal_without_write_permission(home, monkeypatch):
+    path_setting(home, "journal", home / "journal.jsonl")
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # a mode would not stop root
+    [problem] = lines(home, "problem")
+    assert f"no permission to write to {home}" in problem
 
 
 def test_an_engine_that_hangs(home, monkeypatch):
