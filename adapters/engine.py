@@ -81,7 +81,7 @@ class Engine:
             for observer in self.observers:
                 try:
                     observer(before, event, self.snapshot, actions)
-                except Exception:
+                except Exception:  # noqa: BLE001 - it must not fail the turn
                     log.exception("an observer failed")
             for action in actions:
                 self._carry_out(action)
