@@ -1,0 +1,142 @@
+"""What the summariser is shown, and what happens when it goes wrong."""
+
+import asyncio
+import threading
+
+import pytest
+from pydantic_ai import messages as m
+from pydantic_ai_harness.compaction import SummarizingCompaction, pin
+
+from idlecompact import Policy
+from idlecompact.adapters.pydantic_ai import _meter
+from idlecompact.testing import Step, TooLong
+from idlecompact.testing.world import SUMMARY, tokens
+from tests.pydantic_ai.scripted import Scripted, summarizer, texts
+
+
+@pytest.mark.parametrize("window", [4000, None], ids=["known", "found by refusals"])
+def test_every_word_reaches_a_summariser_with_a_small_window(world, start, window):
+    async def reply(messages):
+        if tokens("".join(texts(messages))) > 4000:
+            raise TooLong("maximum context length")
+        return m.ModelResponse([m.TextPart(world.summarise(texts(messages)))])
+
+    chat = start(using=SummarizingCompaction(Scripted(reply, lambda: window)))
+    chat.history = [m.ModelRequest.user_text_prompt("§" * 30_000), m.ModelResponse([m.TextPart("¶" * 9000)])]
+    chat.say(Step(tool="work", result=40), Step())
+    chat.say(Step(tool="work", result=28), Step())
+    chat.say()
+    assert chat.saw_summary
+    shown = "".join(world.summaries)
+    assert (shown.count("§"), shown.count("¶")) == (30_000, 9000)
+    assert shown.count("abc") >= 68_000 - len(world.summaries)  # a cut may fall inside a word
+    assert len(world.summaries) > 32  # where the host's own chunking gives up
+
+
+def test_a_tool_result_larger_than_the_window_is_rescued(world, chat):
+    chat.say(Step(tool="work", result=130), Step())
+    assert chat.saw_summary
+
+
+def test_a_prompt_larger_than_the_window_is_not_summarised_away(world, chat):
+    chat.say(Step(20))
+    with pytest.raises(Exception, match="maximum context length"):
+        chat.agent.run_sync(world.prompt("a", [Step()]) + "§" * 500_000, message_history=chat.history)
+    assert "§" not in world.summaries[0]
+
+
+def test_a_refusal_that_the_host_does_not_recognise_is_rescued(world, chat):
+    model, reply = chat.agent.model, chat.agent.model.reply
+
+    async def refuse(messages):
+        model.reply = reply
+        raise RuntimeError("prompt is too long")
+
+    chat.say(Step(30))
+    model.reply = refuse
+    chat.say()
+    assert chat.saw_summary
+
+
+def test_the_summarisers_own_settings_hold(world, start):
+    chat = start(using=summarizer(world, keep_tokens=40_000, summary_prompt="Shorten: {messages}"))
+    chat.history = [m.ModelRequest([pin("Never deploy.")]), m.ModelResponse([m.TextPart("noted")])]
+    chat.fill()
+    chat.say()
+    assert "Shorten: " in world.summaries[0]
+    assert "Never deploy." in world.requests[-1]
+    assert 35_000 < tokens(world.requests[-1]) < 41_000
+
+
+def test_a_providers_encrypted_summary_is_never_replaced(world, chat):
+    opaque = m.CompactionPart(encrypted_content="sealed", provider_name="openai")
+    chat.history = [m.ModelRequest.user_text_prompt("hello"), m.ModelResponse([opaque, m.TextPart("hi")])]
+    chat.fill()
+    assert world.summaries == []
+    assert "cannot be compacted" in world.notices[-1]
+
+
+@pytest.mark.parametrize("fault", ["fails", "empty", "verbose"])
+def test_a_bad_summariser_leaves_the_history_as_it_was(world, chat, fault):
+    world.summariser = fault
+    before = chat.fill().all_messages()
+    assert world.summaries
+    assert chat.say().all_messages()[:-2] == before
+
+
+def test_a_failed_rescue_lets_a_request_through_that_still_fits(world, chat):
+    world.summariser = "fails"
+    chat.say(Step(60, "work"), Step(96, "work"), Step())
+    assert world.interruptions == 1
+
+
+def test_a_summariser_that_hangs_is_cancelled_at_the_deadline(world, start):
+    cancelled = threading.Event()
+
+    async def hang(messages):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    world.policy = Policy(compaction_timeout=2)
+    chat = start(using=SummarizingCompaction(Scripted(hang)))
+    chat.say(Step(72))
+    before = chat.send(Step(77)).all_messages()
+    assert chat.send().all_messages()[:-2] == before
+    assert cancelled.wait(60)
+
+
+def test_200_conversations_at_once(world, start):
+    world.window = world.accepts = 4000
+    world.may_finish.clear()
+    chat = start()
+
+    async def turn(name, history, *steps):
+        return (await chat.agent.run(world.prompt(name, steps), message_history=history)).all_messages()
+
+    async def app():
+        names = [f"c{number}" for number in range(200)]
+        histories = await asyncio.gather(*(turn(name, [], Step(72, "work"), Step(77)) for name in names))
+        await asyncio.to_thread(world.until, lambda: len(world.summaries) == 200)  # all under way together
+        world.may_finish.set()
+        await asyncio.gather(*(turn(*each, Step()) for each in zip(names, histories, strict=True)))
+        await chat.idle.asettle()
+
+    asyncio.run(app())
+    assert all(SUMMARY in request for request in world.requests[-200:])
+    assert (len(world.summaries), world.interruptions, chat.idle._running) == (200, 0, {})
+
+
+@pytest.mark.parametrize("usage", ["plain", "none"])
+def test_old_messages_are_not_read_again(world, chat, monkeypatch, usage):
+    for _ in range(20):
+        chat.say(Step(usage=usage))
+    chat.history = m.ModelMessagesTypeAdapter.validate_json(
+        m.ModelMessagesTypeAdapter.dump_json(chat.history)
+    )
+    read, size = [], _meter.size
+    monkeypatch.setattr(_meter, "size", lambda message: read.append(message) or size(message))
+    new = chat.say(Step(tool="work", usage=usage), Step(usage=usage)).new_messages()
+    assert read
+    assert all(message in new for message in read)
