@@ -8,8 +8,12 @@ Both raise `Broken`. What is true of the conversation (busy, paused, tasks, cons
 `Record` of the events and actions. The snapshot is only ever the thing checked.
 """
 
+from operator import attrgetter
+
+import attrs
+
 from idlecompact import fsm
-from idlecompact.fsm import Policy, Snapshot, State
+from idlecompact.fsm import Snapshot, State
 from tests.proof.record import Record
 
 PROMISES = {
@@ -23,6 +27,7 @@ PROMISES = {
     8: "progress",
     9: "step is total and pure",
 }
+_fields = attrgetter(*attrs.fields_dict(Record))
 
 
 class Broken(AssertionError):
@@ -42,9 +47,14 @@ def require(promise, kept, otherwise):
 class Monitor:
     """Follows one conversation from its start."""
 
-    def __init__(self, policy=Policy()):
+    def __init__(self, policy):
         self.seen = Record(policy)
         self.snapshot = Snapshot(policy)
+
+    def copy(self):
+        twin = object.__new__(type(self))
+        twin.seen, twin.snapshot = Record(*_fields(self.seen)), self.snapshot
+        return twin
 
     def step(self, event, step=fsm.step):
         """Take the step twice, to see that it is pure, and observe it."""

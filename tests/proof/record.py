@@ -61,6 +61,7 @@ class Record:
     waiting: bool = False  # the plan has been kept waiting, by a task or for an answer
 
     quiet_from: int | None = None  # nothing unrequested until growth beyond this size
+    quiet_by_choice: bool = False  # it was a "later", which a smaller window overtakes
     rest_until: float = 0
     failures: int = 0
     busy_outcomes: int = 0
@@ -207,6 +208,8 @@ class Record:
     def _read(self, usage):
         if usage.window and self.window and usage.window != self.window:
             self.max_output = self.host_limit = 0
+        if usage.window and usage.window < self.window and self.quiet_by_choice:
+            self._end_quiet()
         self.window = usage.window or self.window
         self.max_output = self.max_output if usage.max_output is None else usage.max_output
         self.host_limit = self.host_limit if usage.host_limit is None else usage.host_limit
@@ -214,7 +217,7 @@ class Record:
         if usage.tokens and (not self.deaf or (running and usage.tokens < self.last_size)):
             self.size = self.last_size = usage.tokens
             if self.first_reading and self.over:
-                self.quiet_from = self.size
+                self.quiet_from, self.quiet_by_choice = self.size, False
             self.deaf = self.first_reading = False
             if self.size <= self.marks.limit and not usage.projected:
                 self.rescues = 0
@@ -222,7 +225,7 @@ class Record:
     def _answer(self, answer):
         self.declined = answer == "later"
         if self.declined:
-            self._fall_quiet()
+            self._fall_quiet(by_choice=True)
         else:
             self.consent = answer
 
@@ -246,12 +249,16 @@ class Record:
         else:
             self._fall_quiet()
 
-    def _fall_quiet(self):
+    def _fall_quiet(self, by_choice=False):
         self.request = self.consent = None
-        self.quiet_from = self.size
+        self.quiet_from, self.quiet_by_choice = self.size, by_choice
+
+    def _end_quiet(self):
+        self.quiet_from, self.quiet_by_choice = None, False
 
     def _end_episode(self):
-        self.quiet_from, self.declined, self.failures = None, False, 0
+        self._end_quiet()
+        self.declined, self.failures = False, 0
 
     def _review(self):
         """A plan that is not wanted loses its answer, and "nobody" lapses when a task gets in the way."""
@@ -261,7 +268,7 @@ class Record:
             self.consent, self.waiting = None, False
             return
         if not self.request:
-            self.quiet_from = None
+            self._end_quiet()
         if self.task_in_the_way:
             self.consent = None
         self.waiting = self.task_in_the_way or self.needs_an_answer
