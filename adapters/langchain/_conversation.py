@@ -45,10 +45,11 @@ class Conversation:
         self.runs: list[Any] = []  # the one that is running, and those that wait
         self._summariser, self._observer = summariser, options.get("observer")
         self.driver = Driver(self._compact, name=name, **options | Options(observer=self._observe))
-        self._defaults = attrs.asdict(self.driver.snapshot.policy)
+        self._defaults = self.driver.snapshot.policy
         self._graph: Graph | None = None
         self._closed = False
         self._meter = Meter()
+        self._unreported = 0  # the size after the last call
         self._summary: Summary | None = None
         self._cover: Cover | None = None  # where the summary lies in this run's history, once looked for
         self._history: Sequence[AnyMessage] | None = None  # as of the last model call, without its result
@@ -85,11 +86,13 @@ class Conversation:
     def save(self) -> None:
         if self.store and not self._closed:
             snapshot = self.driver.snapshot
-            settings = dict(attrs.asdict(snapshot.policy).items() - self._defaults.items())
+            settings = {}
+            if snapshot.policy != self._defaults:
+                settings = dict(attrs.asdict(snapshot.policy).items() - attrs.asdict(self._defaults).items())
             self.store.save(Record(snapshot, settings, self._meter, self._summary))
 
     def _policy(self, record: Record) -> fsm.Policy:
-        return fsm.Policy.from_dict(self._defaults | record.settings)
+        return fsm.Policy.from_dict(attrs.asdict(self._defaults) | record.settings)
 
     def _observe(
         self, before: fsm.Snapshot, event: fsm.Event, after: fsm.Snapshot, actions: Sequence[fsm.Action]
@@ -120,7 +123,7 @@ class Conversation:
 
     def measure(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], int]:
         """Report a request that is about to go out. Returns it with any summary in place, and its size."""
-        self._history, self._result = request.state["messages"], ()
+        self._history, self._result, self._unreported = request.state["messages"], (), 0
         if (cover := self._find(self._history)) and cover.ids:
             request = request.override(messages=cover.over(request.messages))
         tokens = self._meter.before(request)
@@ -139,9 +142,17 @@ class Conversation:
         return request.override(messages=[*messages[:-1], messages[-1].model_copy(update={"content": new})])
 
     def answered(self, request: ModelRequest[Any], tokens: int, result: Sequence[BaseMessage]) -> None:
+        """The next request's size includes this figure, so it is reported only where none may follow."""
         if result:
             self._result = result
-            self.driver.usage(self._meter.after(request.messages, tokens, result))
+            self._unreported = self._meter.after(request.messages, tokens, result)
+            if self.driver.snapshot.rescues:  # the machine must hear that a step has fitted
+                self.report()
+
+    def report(self) -> None:
+        if tokens := self._unreported:
+            self._unreported = 0
+            self.driver.usage(tokens)
 
     def _find(self, history: Sequence[AnyMessage]) -> Cover | None:
         if self._summary and not self._cover:

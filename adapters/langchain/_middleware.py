@@ -54,9 +54,13 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         """A copy of the agent whose runs are known to begin and end. Use it in place of the agent."""
         if not (isinstance(agent, Pregel) and f"{self.name}.before_agent" in agent.nodes):
             raise InvalidInput("attach() takes the result of create_agent(..., middleware=[this object])")
+        if getattr(agent, "idlecompact", None) is self:
+            return agent
         start, base = self._start, cast(Any, type(agent))
 
         class Attached(base):  # type: ignore[misc, valid-type]  # a subclass, so that its copies stay attached
+            idlecompact = self
+
             def stream(
                 self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
             ) -> Iterator[Any]:

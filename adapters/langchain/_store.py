@@ -38,13 +38,20 @@ class Record:
     summary: Summary | None = None
 
     def to_json(self) -> str:
-        return json.dumps(attrs.asdict(self) | {"snapshot": self.snapshot.to_dict()})
+        return json.dumps(
+            {
+                "snapshot": self.snapshot.to_dict(),
+                "settings": self.settings,
+                "meter": attrs.astuple(self.meter, recurse=False),
+                "summary": self.summary and attrs.astuple(self.summary, recurse=False),
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Record":
         data = json.loads(text)
-        summary = data["summary"] and Summary(**data["summary"])
-        return cls(Snapshot.from_dict(data["snapshot"]), data["settings"], Meter(**data["meter"]), summary)
+        summary = data["summary"] and Summary(*data["summary"])
+        return cls(Snapshot.from_dict(data["snapshot"]), data["settings"], Meter(*data["meter"]), summary)
 
 
 class Store:
@@ -57,7 +64,7 @@ class Store:
         self.written = signal()  # done whenever no write is waiting or running
         self.written.set_result(None)
         self._config: RunnableConfig = {"configurable": {"thread_id": thread, "checkpoint_ns": NAMESPACE}}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # collecting a dropped stream may save, at any moment
         self._waiting: str | None = None
 
     def read(self) -> CheckpointTuple | None:
@@ -69,9 +76,11 @@ class Store:
 
     def news(self, saved: CheckpointTuple | None) -> Record | None:
         """The record that was read, unless it is known here. A deleted thread gives a blank one."""
-        if (saved and saved.checkpoint["id"]) == self.seen:
+        if saved is None:
+            return Record() if self.seen else None
+        if self.seen and saved.checkpoint["id"] <= self.seen:  # ids rise with time
             return None
-        return Record.from_json(saved.checkpoint["channel_values"][NAMESPACE]) if saved else Record()
+        return Record.from_json(saved.checkpoint["channel_values"][NAMESPACE])
 
     def save(self, record: Record) -> None:
         with self._lock:

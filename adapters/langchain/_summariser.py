@@ -28,8 +28,9 @@ def blocking(call: Callable[[], T], acall: Callable[[], Coroutine[Any, Any, T]],
     """Background work uses sync methods, as they outlive the turn's loop. Some classes have only async."""
     try:
         return call()
-    except NotImplementedError:
-        if loop is None or not loop.is_running():
+    except (NotImplementedError, ValueError) as error:  # the latter from ChatOpenAI with an async `api_key`
+        async_only = isinstance(error, NotImplementedError) or "Sync client is not available" in str(error)
+        if not (async_only and loop and loop.is_running()):
             raise
     return asyncio.run_coroutine_threadsafe(acall(), loop).result()
 

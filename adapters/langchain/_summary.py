@@ -6,7 +6,8 @@ was shown. That is why it is safe to store one without a lock, and to use it lat
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from attrs import frozen
 from langchain.agents.middleware import SummarizationMiddleware
@@ -40,15 +41,15 @@ class Summary:
 
     def find(self, history: Sequence[AnyMessage]) -> "Cover | None":
         """The start of `history` that this stands for, unless that has been changed or cleared."""
-        history = history[first_turn(history) :]
-        for count, digest in enumerate(_digests(history), 1):
+        start = first_turn(history)
+        for end, digest in enumerate(_digests(islice(history, start, None)), start + 1):
             if digest == self.digest:
                 message = summary_message(self.text)
-                message.id = history[0].id
+                message.id = history[start].id
                 message.additional_kwargs[_MARK] = [digest, _hash(message.content)]
-                if count == 1 and is_summary(history[0]):  # it is in its place already
+                if end == start + 1 and is_summary(history[start]):  # it is in its place already
                     return Cover(message, frozenset())
-                return Cover(message, frozenset(m.id for m in history[:count] if m.id))
+                return Cover(message, frozenset(m.id for m in history[start:end] if m.id))
         return None
 
 
@@ -79,7 +80,7 @@ class Cover:
         return view
 
 
-def _digests(messages: Sequence[AnyMessage]) -> Iterator[str]:
+def _digests(messages: Iterable[AnyMessage]) -> Iterator[str]:
     """The digest of each prefix. A summary counts as the messages that it stands for."""
     digest = ""
     for message in messages:

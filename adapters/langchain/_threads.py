@@ -30,7 +30,7 @@ from idlecompact.adapters.langchain._summary import first_turn, is_summary
 class Threads(Conversations[Conversation]):
     def __init__(self, summariser: Summariser, options: Options) -> None:
         Conversations.__init__(self, lambda name: Conversation(name, summariser, options), options)
-        self._key = f"__idlecompact_{uuid.uuid4().hex}"  # of the run, in its config
+        self._key = f"__pregel_idlecompact_{id(self)}"  # of the run in its config; streams hide this prefix
         self._graph: Graph | None = None
 
     def status(self, conversation: str) -> str:
@@ -110,11 +110,15 @@ class Threads(Conversations[Conversation]):
     def _recognise(self, input: Any, scope: str) -> tuple[Conversation | None, Any]:
         """With no thread of its own, a conversation goes by the id of its first message."""
         given = input.get("messages", []) if isinstance(input, dict) else []
-        messages: list[Any] = convert_to_messages(given if isinstance(given, list) else [given])
+        messages, opening = list(given) if isinstance(given, list) else [given], True
+        for index, each in enumerate(messages):  # only as far as needed: the history may be long
+            [messages[index]] = convert_to_messages([each])
+            if isinstance(messages[index], AIMessage) or is_summary(messages[index]):
+                opening = False
+                break
         if (index := first_turn(messages)) == len(messages):
             return None, input
         first = messages[index]
-        opening = not any(isinstance(message, AIMessage) or is_summary(message) for message in messages)
         if not first.id:
             if scope or not opening:  # a subagent's errand, or a history that is made anew for each turn
                 return None, input
