@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -14,12 +13,13 @@ from pydantic_ai.capabilities import AbstractCapability, CompactionRequest, Comp
 from pydantic_ai.exceptions import RetryModelRequest
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import ToolsetTool
 from pydantic_ai_harness.compaction import SummarizingCompaction
-from pydantic_ai_harness.planning import Planning
+from pydantic_ai_harness.planning import Planning, PlanStore
 
 from idlecompact.adapters import texts
 from idlecompact.adapters.conversations import Conversations
-from idlecompact.adapters.driver import Options
+from idlecompact.adapters.driver import Driver, Options
 from idlecompact.adapters.pydantic_ai._conversation import Conversation
 from idlecompact.adapters.pydantic_ai._loops import POLL
 from idlecompact.adapters.pydantic_ai._messages import NAME
@@ -54,7 +54,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         self._running: dict[Run, Conversation] = {}
         description = texts.say((options.get("policy") or Policy()).language, "tool_description")
         compact_now = Tool(self._compact_now, takes_ctx=True, name="compact_now", description=description)
-        self._toolset = FunctionToolset([compact_now], id=NAME) if tool else None
+        self._toolset = _FixedToolset([compact_now], id=NAME) if tool else None
 
     def compacted(
         self, history: Sequence[ModelMessage], conversation: str | None = None
@@ -94,18 +94,19 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         async with turn:
             self._running[run] = conversation
             try:
-                with _contained():
+                with _contained:
                     conversation.begin(ctx.messages)
+                    conversation.plan = _plan_store(ctx)
                 result = await handler()
                 waiting = isinstance(result.output, DeferredToolRequests)
-                with _contained():
-                    await _report_plan(ctx, conversation)
-                    if result.compactions and result.compactions[-1].handler != NAME:
-                        conversation.driver.compacted_elsewhere()
+                if conversation.plan:
+                    await _report_plan(conversation.plan, conversation.driver)
+                if result.compactions and result.compactions[-1].handler != NAME:
+                    conversation.driver.compacted_elsewhere()
                 return result
             finally:
                 self._running.pop(run, None)
-                with _contained():
+                with _contained:
                     conversation.end()
                 if waiting:
                     turn.suspend()  # it stopped between a tool call and its result
@@ -117,16 +118,16 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         if not conversation or not isinstance(last := request.messages[-1], ModelRequest):
             return request  # a suspended response is resumed as it is
         driver = conversation.driver
-        with _contained():
-            await _report_plan(ctx, conversation)
-        with _contained():
+        if conversation.plan:
+            await _report_plan(conversation.plan, driver)
+        with _contained:
             driver.usage(
                 conversation.measure(ctx, request),
                 window=request.model.context_window,
                 max_output=(request.model_settings or {}).get("max_tokens") or 0,
                 projected=True,
             )
-            while await driver.amake_room():
+            while driver.snapshot.turn == "pausing" and await driver.amake_room():
                 driver.usage(conversation.measure(ctx, request), projected=True)
             if conversation.swap:
                 ctx.request_compaction(reason=conversation.swap.summary.reason, capability=self)
@@ -143,7 +144,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         """Deliver a finished summary. Nothing is summarised here, because a turn is running."""
         if not (conversation := self._of(ctx)):
             return None
-        with _contained():
+        with _contained:
             if request.reason == "manual" and request.capabilities is None and not conversation.swap:
                 conversation.driver.request()  # `compact=True` or `agent.compact_history`
             if request.reason != "context_overflow" or request.capabilities:  # not the host's own recovery
@@ -154,7 +155,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         if conversation := self._of(ctx):
-            with _contained():
+            with _contained:
                 conversation.take(response)
         return response
 
@@ -175,17 +176,37 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         return self._running.get((ctx.conversation_id, ctx.run_id))
 
 
-async def _report_plan(ctx: RunContext[Any], conversation: Conversation) -> None:
-    for capability in ctx.capabilities.values():
-        if isinstance(capability, Planning):
-            items = await capability.resolve_store(ctx).get_items()
-            conversation.driver.tasks(i.content for i in items if i.status not in ("completed", "cancelled"))
+def _plan_store(ctx: RunContext[Any]) -> PlanStore | None:
+    plans = (each for each in ctx.capabilities.values() if isinstance(each, Planning))
+    return next((planning.resolve_store(ctx) for planning in plans), None)
 
 
-@contextmanager
-def _contained() -> Iterator[None]:
+async def _report_plan(plan: PlanStore, driver: Driver) -> None:
+    with _contained:
+        items = await plan.get_items()
+        driver.tasks(item.content for item in items if item.status not in ("completed", "cancelled"))
+
+
+class _Contained:
     """Our failure must not fail the host's turn."""
-    try:
-        yield
-    except Exception:
-        log.exception("the Pydantic AI adapter failed; the turn goes on without it")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if failed := isinstance(error, Exception):
+            log.error("the Pydantic AI adapter failed; the turn goes on without it", exc_info=error)
+        return failed
+
+
+class _FixedToolset(FunctionToolset[Any]):
+    """The host would prepare the tool again for every step, at more than all our hooks cost."""
+
+    _prepared: dict[str, ToolsetTool[Any]] | None = None
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        self._prepared = self._prepared or await super().get_tools(ctx)
+        return self._prepared.copy()
+
+
+_contained = _Contained()

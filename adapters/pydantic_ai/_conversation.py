@@ -10,9 +10,11 @@ from attrs import evolve
 from pydantic_ai import RunContext
 from pydantic_ai import messages as m
 from pydantic_ai.capabilities import CompactionModelRequest, CompactionRequest, CompactionResult
-from pydantic_ai.models import ModelRequestContext, infer_model
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, infer_model
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 from pydantic_ai_harness.compaction import SummarizingCompaction
+from pydantic_ai_harness.planning import PlanStore
 
 from idlecompact.adapters.calls import Compacted, Compaction
 from idlecompact.adapters.driver import Driver, Options
@@ -37,7 +39,7 @@ class Conversation:
     """A turn writes these fields and a compaction reads them. The driver keeps the two apart."""
 
     loop: Loop  # of the latest turn to arrive
-    _request: CompactionModelRequest  # the model and the settings of the last step
+    _step: tuple[Model, ModelSettings | None, ModelRequestParameters]  # the last one
     _last: m.ModelMessage  # that step's request
 
     def __init__(self, name: str, summarizer: SummarizingCompaction[Any], options: Options) -> None:
@@ -49,8 +51,10 @@ class Conversation:
         self._live: History | None = None  # the run's own list, once it has made a request
         self._history: History = []  # from the latest summary on, `swap` included
         self.shown: History = []  # the same, as other capabilities let the model see it
+        self._unshown: History = ()  # what the turn added after its last request
         self._needs_loop = False  # whether the summariser must run on `loop`
         self.in_turn = False
+        self.plan: PlanStore | None = None  # this turn's, if the agent has `Planning`
         self._given = 0  # how many messages the turn began with
         self.skipped = 0  # how many lie before the latest summary, in a full log
 
@@ -75,6 +79,8 @@ class Conversation:
 
     def begin(self, history: History) -> None:
         self.in_turn, self._live, self._given = True, None, len(history)
+        if not (self.swap or self.skipped) and self._meter.find(history) is not None:
+            return  # it is the last turn's history, which has taken every summary
         swaps, _ = fitting(self.summaries, history)
         self.swap = swaps[-1] if swaps else None
         # The latest is kept in any case, for a caller who goes back to fork from there.
@@ -83,9 +89,7 @@ class Conversation:
     def measure(self, ctx: RunContext[Any], request: ModelRequestContext) -> int:
         """Note the request that is about to be sent, and return its size."""
         parameters = request.model_request_parameters
-        self._request = CompactionModelRequest(
-            model=request.model, settings=request.model_settings, parameters=parameters
-        )
+        self._step = request.model, request.model_settings, parameters
         self._live, self._last = ctx.messages, ctx.messages[-1]
         self._look(ctx.messages, request.messages)
         return self._meter.measure(self._history, parameters)
@@ -107,7 +111,10 @@ class Conversation:
         )
 
     def take(self, response: m.ModelResponse) -> None:
-        self.driver.usage(self._meter.take(response))
+        """The next reading includes this one, which is news only as a step that fits after a rescue."""
+        tokens = self._meter.take(response)
+        if self.driver.snapshot.rescues:
+            self.driver.usage(tokens)
 
     def end(self) -> None:
         """Keep the history as the turn leaves it, and report what came after the last response."""
@@ -115,14 +122,15 @@ class Conversation:
         if (history := self._live) is None:
             return
         after = next((i + 1 for i in reversed(range(len(history))) if history[i] is self._last), None)
-        shown = self.shown
-        self._look(list(history), list(history))
+        shown, history = self.shown, list(history)  # the caller gets the run's list, and may change it
+        self._look(history, history)
         if after is not None:
-            self.shown = [*shown, *history[after:]]
-        self.driver.usage(self._meter.measure(self._history, self._request.parameters), projected=True)
+            self.shown, self._unshown = shown, history[after:]
+        self.driver.usage(self._meter.measure(self._history, self._step[2]), projected=True)
         self._meter.end_turn(history[max(self._given - 1, 0) :])
 
     def _look(self, history: History, shown: History) -> None:
+        self._unshown = ()
         if self.swap and (kept := self.swap.kept(history)) is not None:
             self._history, self.shown = self.swap.apply(history, kept), self.swap.apply(shown, kept)
             self.skipped = 0
@@ -135,7 +143,7 @@ class Conversation:
 
     def _compact(self, job: Compaction) -> Compacted:
         """Runs in a thread of the driver's."""
-        history, shown = self._history, self.shown
+        history, shown = list(self._history), [*self.shown, *self._unshown]
         if any(isinstance(p, m.CompactionPart) and not p.content for each in shown for p in each.parts):
             return "unavailable"  # a provider's encrypted summary, which ours could not carry over
         start = choose_tail(history, self._summarizer, self.driver.snapshot.marks.threshold) if history else 0
@@ -161,10 +169,15 @@ class Conversation:
             self.summaries = [*self.summaries, summary]
             self.swap, self._meter = swap, Meter()
             self._look(history, shown)
-        return estimate(self._history, self._request.parameters)
+        # Our estimate gives the share that is left, and the provider's count gives the scale.
+        before, after = (estimate(each, self._step[2]) for each in (history, self._history))
+        return after * (self.driver.snapshot.size or before) // before
 
     async def _write(self, shown: History, job: Compaction) -> tuple[list[m.ModelMessage], RequestUsage]:
-        summarizer, request, snapshot = copy(self._summarizer), self._request, self.driver.snapshot
+        summarizer, snapshot = copy(self._summarizer), self.driver.snapshot
+        request = CompactionModelRequest(
+            model=self._step[0], settings=self._step[1], parameters=self._step[2]
+        )
         model = summarizer.model or request.model
         own = asyncio.get_running_loop()
         async with AsyncExitStack() as clients:

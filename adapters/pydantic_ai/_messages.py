@@ -22,7 +22,14 @@ def text(message: m.ModelMessage) -> str:
 
 
 def size(message: m.ModelMessage) -> int:
-    return sum(estimate_tokens(_text(part)) + FILE_TOKENS * len(_files(part)) for part in message.parts)
+    tokens = 0
+    for part in message.parts:
+        content = getattr(part, "content", None)
+        if isinstance(content, str):  # the usual case, at every step
+            tokens += estimate_tokens(content)
+        else:
+            tokens += estimate_tokens(_text(part)) + FILE_TOKENS * len(_files(part))
+    return tokens
 
 
 def keys(message: m.ModelMessage) -> list[int]:

@@ -5,19 +5,17 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import openai
 import pytest
 from pydantic_ai import Agent
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai_harness.compaction import SummarizingCompaction
 
 from idlecompact.adapters.pydantic_ai import IdleCompact
 from idlecompact.testing import Step, TooLong, World
 from idlecompact.testing.world import SUMMARY
-
-openai = pytest.importorskip("openai")
-
-from pydantic_ai.models.fallback import FallbackModel  # noqa: E402 - these need openai
-from pydantic_ai.models.openai import OpenAIChatModel  # noqa: E402
-from pydantic_ai.providers.openai import OpenAIProvider  # noqa: E402
-from pydantic_ai_harness.compaction import SummarizingCompaction  # noqa: E402
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -2,13 +2,15 @@
 
 import asyncio
 import threading
+import time
 
 import pytest
 from pydantic_ai import messages as m
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai_harness.compaction import SummarizingCompaction, pin
 
 from idlecompact import Policy
-from idlecompact.adapters.pydantic_ai import _meter
+from idlecompact.adapters.pydantic_ai import _meter, _summary
 from idlecompact.testing import Step, TooLong
 from idlecompact.testing.world import SUMMARY, tokens
 from tests.pydantic_ai.scripted import Scripted, summarizer, texts
@@ -84,6 +86,12 @@ def test_a_bad_summariser_leaves_the_history_as_it_was(world, chat, fault):
     assert chat.say().all_messages()[:-2] == before
 
 
+def test_the_size_after_is_on_the_providers_scale(world, chat):
+    for size in (70, 77):
+        chat.say(Step(size, chinese=True))  # which the estimate puts a quarter higher
+    assert 7000 < chat.idle._pool.peek(chat.id).driver.snapshot.left < 7500
+
+
 def test_a_failed_rescue_lets_a_request_through_that_still_fits(world, chat):
     world.summariser = "fails"
     chat.say(Step(60, "work"), Step(96, "work"), Step())
@@ -130,6 +138,7 @@ def test_200_conversations_at_once(world, start):
 
 @pytest.mark.parametrize("usage", ["plain", "none"])
 def test_old_messages_are_not_read_again(world, chat, monkeypatch, usage):
+    chat.fill()
     for _ in range(20):
         chat.say(Step(usage=usage))
     chat.history = m.ModelMessagesTypeAdapter.validate_json(
@@ -137,6 +146,30 @@ def test_old_messages_are_not_read_again(world, chat, monkeypatch, usage):
     )
     read, size = [], _meter.size
     monkeypatch.setattr(_meter, "size", lambda message: read.append(message) or size(message))
+    monkeypatch.delattr(_summary, "window_start")  # nor searched for a summary's place
     new = chat.say(Step(tool="work", usage=usage), Step(usage=usage)).new_messages()
     assert read
     assert all(message in new for message in read)
+
+
+def tied_to_the_loop(world):
+    """A model of a kind that the adapter cannot copy."""
+    return SummarizingCompaction(WrapperModel(summarizer(world).model))
+
+
+def test_a_summary_whose_loop_was_closed_is_written_on_the_next(world, start):
+    chat = start(using=tied_to_the_loop(world))
+    for size in (72, 77, 0):
+        run = chat.agent.run(world.prompt("a", [Step(size)]), message_history=chat.history)
+        chat.history = asyncio.run(run).all_messages()
+    assert chat.saw_summary
+
+
+def test_waiting_for_a_stopped_loop_is_not_a_failure(world, start):
+    world.policy = Policy(compaction_timeout=4)
+    chat = start(using=tied_to_the_loop(world))
+    chat.send(Step(72))
+    chat.send(Step(77))
+    while not (ends := [event for _, event, *_ in world.steps if event.type == "finished"]):
+        time.sleep(0.05)
+    assert ends[0].outcome == "busy"
