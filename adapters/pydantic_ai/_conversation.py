@@ -147,12 +147,12 @@ class Conversation:
         if any(isinstance(p, m.CompactionPart) and not p.content for each in shown for p in each.parts):
             return "unavailable"  # a provider's encrypted summary, which ours could not carry over
         start = choose_tail(history, self._summarizer, self.driver.snapshot.marks.threshold) if history else 0
-        if not any(isinstance(message, m.ModelResponse) for message in history[:start]):
+        if not start:
             return "nothing"
         covers = [key for message in history for key in keys(message)]
         kept = sum(len(keys(message)) for message in history[start:])
         # The tail is summarised too: a full log has the summary after it, and is sent from there on.
-        unsent = job.reason == "rescue" and not has(history[-1], m.ToolReturnPart)  # the turn's own prompt
+        unsent = job.reason == "rescue" and not has(history[-1], m.ToolReturnPart)  # the new prompt
         try:
             head, usage = asyncio.run(self._write(shown[:-1] if unsent else shown, job))
         except NoLoop:

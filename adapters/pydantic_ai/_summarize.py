@@ -32,12 +32,18 @@ def choose_tail(history: History, summarizer: SummarizingCompaction[Any], room: 
     budget = summarizer.keep_tokens
     if budget is None:
         budget = sum(map(size, history)) // TAIL_SHARE
-    last = max((i for i, message in enumerate(history) if not _is_result(message)), default=0)
-    end = history[-1]
-    unanswered = has(end, m.UserPromptPart) or _calls_open(history[last:])
-    if not unanswered and sum(map(size, history[last:])) > room:
-        return len(history)
-    return min(tail_start(history, size, _is_result, budget), last)
+    cuts = [index for index, message in enumerate(history) if not _is_result(message)] or [0]
+    last = cuts[-1]
+    start = min(tail_start(history, size, _is_result, budget), last)
+    if not (has(history[-1], m.UserPromptPart) or _calls_open(history[last:])):  # nothing awaits an answer
+        cuts.append(len(history))
+        if sum(map(size, history[last:])) > room:
+            start = len(history)
+    # A summary finds its place by the last response that it replaces, so one must go.
+    first = next(
+        (i for i, message in enumerate(history) if isinstance(message, m.ModelResponse)), len(history)
+    )
+    return next((cut for cut in cuts if cut >= start and cut > first), 0) if start else 0
 
 
 async def summarize(

@@ -13,6 +13,7 @@ from pydantic_ai.capabilities import CompactionThreshold
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.test import TestModel as EveryTool
 from pydantic_ai.usage import RequestUsage, UsageLimits
+from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import InMemoryPlanStore, Planning
 
 from idlecompact import InvalidInput, Policy
@@ -215,8 +216,8 @@ def test_a_broken_plan_store_does_not_fail_the_turn(start, caplog):
     ("options", "said"), [({}, "Schedule a"), ({"policy": Policy(language="zh")}, "安排")]
 )
 def test_the_tool_is_described_in_the_chosen_language(options, said):
-    model = EveryTool()
-    assert "scheduled" in Agent(model, capabilities=[IdleCompact(**options)]).run_sync("hi").output
+    model, elsewhere = EveryTool(), SummarizingCompaction(EveryTool())
+    assert "scheduled" in Agent(model, capabilities=[IdleCompact(elsewhere, **options)]).run_sync("hi").output
     (tool,) = model.last_model_request_parameters.function_tools
     assert tool.description.startswith(said)
 

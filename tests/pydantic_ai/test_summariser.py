@@ -47,6 +47,12 @@ def test_a_prompt_larger_than_the_window_is_not_summarised_away(world, chat):
     assert "§" not in world.summaries[0]
 
 
+def test_a_first_prompt_that_fills_the_window_does_not_lose_its_turn(world, chat):
+    prompt = world.prompt("a", [Step(tool="work", result=11), Step()])
+    chat.agent.run_sync(prompt + " abc" * 90_000)
+    assert chat.saw_summary
+
+
 def test_a_refusal_that_the_host_does_not_recognise_is_rescued(world, chat):
     model, reply = chat.agent.model, chat.agent.model.reply
 
