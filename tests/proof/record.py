@@ -93,8 +93,12 @@ class Record:
         return self.size < self.quiet_from + self.marks.growth or self.now < self.rest_until
 
     @property
+    def due(self):
+        return self.policy.enabled and self.over and not self.quiet
+
+    @property
     def wanted(self):
-        return bool(self.request) or (self.policy.enabled and self.over and not self.quiet)
+        return bool(self.request) or self.due
 
     @property
     def backing_off(self):
@@ -267,7 +271,7 @@ class Record:
         if not self.wanted:
             self.consent, self.waiting = None, False
             return
-        if not self.request:
+        if self.due:
             self._end_quiet()
         if self.task_in_the_way:
             self.consent = None
