@@ -8,6 +8,16 @@ const NOBODY = ['NO_PROVIDER', 'DELEGATED_CALLER'];
 const notes = new WeakMap();
 
 /**
+ * Chat cuts a row off at the end of its line, and lets it be opened only if it has a line break.
+ * @param {string} text
+ * @param {boolean} [ok]
+ * @returns {CommandResult}
+ */
+export function row(text, ok = true) {
+  return { kind: ok ? 'success' : 'error', text: text.replace(/(?<=\.) |(?<=。) ?(?=.)/, '\n') };
+}
+
+/**
  * A plugin's one way to put a row in Chat that the model does not see is to run its own command.
  * @param {Context} ctx
  * @param {Agent} agent
@@ -15,7 +25,7 @@ const notes = new WeakMap();
  */
 export async function show(ctx, agent, text) {
   const { signal } = new AbortController();
-  notes.set(signal, { kind: 'success', text });
+  notes.set(signal, row(text));
   await ctx.get('commands')?.execute(agent, '/autocompact', [], signal);
 }
 
@@ -37,25 +47,15 @@ export function noteFor(signal) {
 export async function ask(ctx, agent, { header, text, detail, yes_label, later_label }, signal) {
   const service = ctx.get('userQuestions');
   if (!service) return { answer: 'nobody' };
-  const options = [{ label: yes_label }, { label: later_label }];
+  // The card shows a description as plain text. Its own `detail` would render task names as Markdown.
+  const options = [{ label: yes_label, description: detail || undefined }, { label: later_label }];
   try {
-    const questions = [{ id: 'idlecompact', header, question: text, detail: literal(detail), options }];
+    const questions = [{ id: 'idlecompact', header, question: text, options }];
     const [{ selected, custom }] = (await service.ask({ agent, signal, questions })).answers;
     return selected.includes(yes_label) ? { answer: 'yes' } : { answer: 'later', typed: custom };
   } catch (thrown) {
     return { answer: NOBODY.includes(Object(thrown).code) ? 'nobody' : 'later' };
   }
-}
-
-/**
- * The card renders its detail as Markdown, and task names are the model's words. Character references
- * keep the markup inert; an invisible word joiner keeps a bare address from becoming a link.
- * @param {string} text
- */
-function literal(text) {
-  return text
-    .replace(/[\\`*_~[\]<>&$|#!]/g, (mark) => `&#${mark.charCodeAt(0)};`)
-    .replace(/:(?=\/\/)|@|www(?=\.)/gi, '$&\u2060');
 }
 
 /**

@@ -19,7 +19,8 @@ export function hostLimit(service, { provider, model, contextWindow, maxTokens =
   if (!config?.auto || !contextWindow) return 0;
   const own = config.modelPolicies?.find((policy) => policy.provider === provider && policy.model === model);
   const { thresholdRatio = 0, headroomTokens } = { ...config, ...own };
-  const { retainTokens, retainRatio = 0 } = (own?.retainTokens ?? own?.retainRatio) === undefined ? config : { ...own };
+  const { retainTokens, retainRatio = 0 } =
+    (own?.retainTokens ?? own?.retainRatio) === undefined ? config : { ...own };
   const budget = headroomTokens === undefined ? contextWindow : contextWindow - maxTokens; // DSH 0.1 reserves nothing
   const limit = Math.floor(Math.min(contextWindow * thresholdRatio, budget - (headroomTokens ?? 0)));
   return limit > Math.max(retainTokens ?? budget * retainRatio, 0) ? limit : 0;
@@ -38,11 +39,16 @@ export async function compact(ctx, agent, lock, signal) {
     const service = compactionService(ctx, agent);
     if (!service) return { outcome: 'unavailable' };
     const { id, session, options } = agent;
-    const result = await service.compactNow({ id, session, options, runMaintenance: (job) => job(lock) }, signal);
+    const result = await service.compactNow(
+      { id, session, options, runMaintenance: (job) => job(lock) },
+      signal,
+    );
     return { outcome: result ? 'compacted' : 'nothing' };
   } catch (thrown) {
     const { code, cause, message } = /** @type {HostError} */ (Object(thrown));
-    const detail = String(cause?.message ?? message).slice(0, 500).toWellFormed();
+    const detail = String(cause?.message ?? message)
+      .slice(0, 500)
+      .toWellFormed();
     if (code === 'busy' || code === 'cancelled') return { outcome: code };
     if (detail.startsWith('summary is not smaller')) return { outcome: 'nothing' };
     return { outcome: 'failed', detail };

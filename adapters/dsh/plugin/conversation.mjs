@@ -4,16 +4,17 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { ask, notice, show } from './chat.mjs';
 import { compact, compactionService } from './compaction.mjs';
 import { Gate } from './gate.mjs';
+import { log } from './log.mjs';
 import { isSubagent, routeOf, tasks, usage } from './readings.mjs';
 import { say } from './texts.mjs';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
+const NOTICEABLE_MS = 1_000; // DSH itself shows nothing until a compaction is over
 
 export class Conversation {
   #ctx;
   #agent;
   #engine;
-  #log;
   #gate;
   #unlisten;
   #closed = false;
@@ -42,13 +43,11 @@ export class Conversation {
    * @param {Context} ctx
    * @param {Agent} agent
    * @param {import('./engine.mjs').Engine} engine
-   * @param {(problem: unknown) => void} log
    */
-  constructor(ctx, agent, engine, log) {
+  constructor(ctx, agent, engine) {
     this.#ctx = ctx;
     this.#agent = agent;
     this.#engine = engine;
-    this.#log = log;
     this.#gate = new Gate(agent);
     // Added this late, it runs after other plugins' listeners, so the turn ends right after it.
     this.#unlisten = agent.ctx.on('agent/turn-stopping', ({ signal }) => this.#beforeTurnEnd(signal));
@@ -107,7 +106,7 @@ export class Conversation {
         this.#selected = route;
         return this.#post(() => this.#readings());
       };
-      routeOf(this.#ctx, data).then(judge).catch(this.#log);
+      routeOf(this.#ctx, data).then(judge).catch(log);
     }
   }
 
@@ -177,9 +176,11 @@ export class Conversation {
       if (!this.#engine.up) return void this.#tellOutage();
       const all = [...(this.#joined ? [] : this.#introduction()), ...events()];
       this.#joined = true;
-      return (await this.#gate.hold((lock) => Promise.all(all.map((event) => this.#send(event, lock))))).at(-1);
+      return (await this.#gate.hold((lock) => Promise.all(all.map((event) => this.#send(event, lock))))).at(
+        -1,
+      );
     } catch (error) {
-      return void this.#log(error);
+      return void log(error);
     }
   }
 
@@ -190,7 +191,7 @@ export class Conversation {
   async #send(event, lock) {
     const reply = await this.#engine.send({ conversation: this.#agent.id, snapshot: true, ...event });
     if (!reply || this.#closed) return undefined;
-    if (reply.error) return void this.#log(reply.error);
+    if (reply.error) return void log(reply.error);
     if (reply.snapshot) this.#last = reply;
     this.#model = event.model ?? this.#model;
     if (event.type === 'compacted_elsewhere' || event.outcome === 'compacted') this.#compacted = false;
@@ -219,9 +220,9 @@ export class Conversation {
         return action.kind === 'compacted' ? undefined : this.#show(action.text); // DSH has a row for that
       case 'ask':
         // Hold the lock just long enough to hear that nobody is there; never while a person thinks.
-        return void this.#gate.hold(() => Promise.race([this.#ask(action).catch(this.#log), nextTick()]));
+        return void this.#gate.hold(() => Promise.race([this.#ask(action).catch(log), nextTick()]));
       case 'compact':
-        return void this.#gate.hold(() => this.#compact(action.ticket, lock).catch(this.#log));
+        return void this.#gate.hold(() => this.#compact(action.ticket, lock).catch(log));
       case 'withdraw':
       case 'abort':
         return this.#ticket?.abort();
@@ -230,7 +231,8 @@ export class Conversation {
 
   /** @param {Ask} question */
   async #ask(question) {
-    const { signal } = (this.#ticket = new AbortController());
+    this.#ticket = new AbortController();
+    const { signal } = this.#ticket;
     const { answer, typed } = await ask(this.#ctx, this.#agent, question, signal);
     if (signal.aborted) return;
     if (typed) this.#show(say(this.#engine.language, 'typed', typed));
@@ -246,12 +248,16 @@ export class Conversation {
     if (lock && !this.#compacting) {
       this.#ticket = new AbortController();
       this.#compacting = true;
+      const slow = setTimeout(() => this.#show(say(this.#engine.language, 'compacting')), NOTICEABLE_MS);
       result = await compact(this.#ctx, this.#agent, lock, this.#ticket.signal);
+      clearTimeout(slow);
       this.#compacting = false;
     }
     // It can be committed and still end in an error: a late abort, or a failed flush to disk.
     const late = this.#compacted && result.outcome !== 'compacted';
-    await this.#post(() => [late ? { type: 'compacted_elsewhere' } : { type: 'finished', ticket, ...result }]);
+    await this.#post(() => [
+      late ? { type: 'compacted_elsewhere' } : { type: 'finished', ticket, ...result },
+    ]);
   }
 
   /**
@@ -262,7 +268,7 @@ export class Conversation {
   #show(text, urgent = false) {
     const running = this.#agent.status === 'running';
     if (running) this.#rows.push(text);
-    if (urgent || !running) show(this.#ctx, this.#agent, text).catch(this.#log);
+    if (urgent || !running) show(this.#ctx, this.#agent, text).catch(log);
   }
 
   #tellOutage() {

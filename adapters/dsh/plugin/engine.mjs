@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { log } from './log.mjs';
 import { say } from './texts.mjs';
 
 const PATIENCE_MS = 5_000; // the longest that DSH waits for the child
@@ -38,19 +39,16 @@ export class Engine {
   #delay = FIRST_RESTART_MS;
   #upSince = 0;
   #row;
-  #log;
   #changed;
 
   /**
    * @param {Record<string, unknown>} row
    * @param {Language} language
-   * @param {(problem: unknown) => void} log
    * @param {() => void} changed Called when `up` changes.
    */
-  constructor(row, language, log, changed) {
+  constructor(row, language, changed) {
     this.language = language;
     this.#row = row;
-    this.#log = log;
     this.#changed = changed;
     this.started = Promise.race([this.#start(), sleep(PATIENCE_MS, undefined, { ref: false })]);
   }
@@ -102,12 +100,12 @@ export class Engine {
     child.stdin.on('error', () => {}); // a broken pipe is followed by 'close'
     createInterface(child.stderr).on('line', (line) => {
       lastWords = line.trim().replace(/^idlecompact[\w ]*: /, '') || lastWords;
-      this.#log(lastWords);
+      if (line.trim()) log(line);
     });
     createInterface(child.stdout).on('line', (line) => {
       if (this.#child !== child) return;
       const reply = parse(line);
-      if (!reply) return this.#log(`not a reply: ${line.slice(0, 200)}`);
+      if (!reply) return log(`not a reply: ${line.slice(0, 200)}`);
       this.#waiting.shift()?.(reply);
       this.#watch();
     });
@@ -141,9 +139,9 @@ export class Engine {
     this.#detach()?.kill('SIGKILL');
     if (this.#delay === FIRST_RESTART_MS) {
       this.outage = { text: say(this.language, 'outage', cause.replace(/\p{Cc}/gu, ' ').slice(0, 500)) };
-      process.stderr.write(`${this.outage.text}\n`); // some profiles have no Chat
+      log(this.outage.text); // some profiles have no Chat
     }
-    this.#timer = setTimeout(() => this.#start().catch(this.#log), this.#delay).unref();
+    this.#timer = setTimeout(() => this.#start().catch(log), this.#delay).unref();
     this.#delay = Math.min(this.#delay * 2, LAST_RESTART_MS);
     this.#changed();
   }

@@ -29,7 +29,8 @@ export class Gate {
   #lock() {
     try {
       const released = this.#agent.runMaintenance(async (signal) => {
-        const { jobs } = (this.#held = { signal, jobs: [Promise.resolve()] });
+        const jobs = [Promise.resolve()]; // yields, so that the first job can join
+        this.#held = { signal, jobs };
         while (jobs.length) await Promise.allSettled([jobs.shift()]);
         this.#held = undefined;
       });

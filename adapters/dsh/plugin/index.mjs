@@ -1,7 +1,7 @@
 // The DSH plugin. It tells `idlecompact serve` what DSH does and carries out the answers.
 // Every decision is made there.
 
-import { noteFor } from './chat.mjs';
+import { noteFor, row } from './chat.mjs';
 import { Conversation } from './conversation.mjs';
 import { Engine, installed } from './engine.mjs';
 import { say } from './texts.mjs';
@@ -11,21 +11,19 @@ export const inject = ['agents', 'tools'];
 
 /**
  * @param {Context} ctx
- * @param {Record<string, unknown>} [row] The `config` of the patch row, which the engine checks.
+ * @param {Record<string, unknown>} [config] The `config` of the patch row, which the engine checks.
  */
-export function apply(ctx, row) {
+export function apply(ctx, config) {
   /** @type {Map<string, Conversation>} */
   const conversations = new Map();
-  const language = row?.language === 'zh' ? 'zh' : 'en';
-  /** @param {unknown} problem */
-  const log = (problem) => ctx.logger.warn(`idlecompact: ${String(problem)}`);
-  const engine = new Engine(row ?? {}, language, log, () => {
+  const language = config?.language === 'zh' ? 'zh' : 'en';
+  const engine = new Engine(config ?? {}, language, () => {
     for (const conversation of conversations.values()) conversation.engineChanged();
   });
 
   /** A conversation is followed from its first turn or command, so just viewing it compacts nothing. */
   const of = (/** @type {Agent} */ agent) => {
-    const conversation = conversations.get(agent.id) ?? new Conversation(ctx, agent, engine, log);
+    const conversation = conversations.get(agent.id) ?? new Conversation(ctx, agent, engine);
     conversations.set(agent.id, conversation);
     return conversation;
   };
@@ -80,7 +78,8 @@ export function apply(ctx, row) {
       name: 'autocompact',
       description: say(language, 'command'),
       input: { hint: 'status | now | off | on' },
-      handler: ({ agent, rawInput, signal }) => noteFor(signal) ?? command(agent, rawInput.trim().toLowerCase()),
+      handler: ({ agent, rawInput, signal }) =>
+        noteFor(signal) ?? command(agent, rawInput.trim().toLowerCase()),
     });
   });
 
@@ -95,8 +94,8 @@ export function apply(ctx, row) {
     if (word === '' || word === 'status') reply = await of(agent).status();
     else if (word === 'on' || word === 'off') reply = await of(agent).status({ enabled: word === 'on' });
     else if (word === 'now') reply = await of(agent).request('user');
-    else return { kind: 'error', text: say(engine.language, 'usage') };
-    if (!reply?.text) return { kind: 'error', text: engine.outage?.text ?? say(engine.language, 'starting') };
-    return { kind: reply.ok === false ? 'error' : 'success', text: reply.text };
+    else return row(say(engine.language, 'usage'), false);
+    if (!reply?.text) return row(engine.outage?.text ?? say(engine.language, 'starting'), false);
+    return row(reply.text, reply.ok);
   }
 }

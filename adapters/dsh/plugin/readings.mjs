@@ -18,10 +18,11 @@ export function usage(ctx, agent, selected, incoming) {
   const config = session.requestHeader()?.config;
   if (!meter || !config) return { type: 'usage', tokens: 0 };
   const route = selected ?? { ...config, contextWindow: session.requestContext()?.contextWindow };
+  const tokens = size(ctx, meter, session);
   const added = incoming.reduce((sum, message) => sum + meter.estimateMessage(message), 0);
   return {
     type: 'usage',
-    tokens: justCompacted(session) ? 0 : Math.round(meter.measure(session).totalTokens + added),
+    tokens: tokens > 0 ? Math.round(tokens + added) : 0,
     model: route.model || undefined,
     window: route.contextWindow,
     max_output: route.maxTokens ?? 0,
@@ -30,15 +31,28 @@ export function usage(ctx, agent, selected, incoming) {
 }
 
 /**
- * Until the next reply, DSH's meter starts from the provider's count of the history that is gone.
+ * The last call's input and output as the provider counted them, plus DSH's estimate of what came since.
+ * @param {Context} ctx
+ * @param {Services['tokenMeter']} meter
  * @param {Session} session
+ * @returns {number} 0 from a compaction to the next reply: that count is of the history that is gone.
  */
-function justCompacted(session) {
+function size(ctx, meter, session) {
+  const last = lastReplyOrSummary(session);
+  if (last?.type === 'compaction/summary') return 0;
+  const running = ctx.get('sessionProjections')?.stateOf(session, 'contextPressure');
+  const { pressureTokens: input = 0, sampledSurfaceTokens: then = 0, surfaceTokens: now = 0 } = running ?? {};
+  // `measure` walks the whole history, so it is kept for when the provider's count is missing or too low.
+  if (!last?.data.usage || input <= then) return meter.measure(session).totalTokens;
+  return input + last.data.usage.outputTokens + (now - then - meter.estimateMessage(last.data.message));
+}
+
+/** @param {Session} session */
+function lastReplyOrSummary(session) {
   for (let seq = session.seq - 1; seq >= 0; seq--) {
-    const { type } = session.eventAt(seq);
-    if (type === 'assistant/message' || type === 'compaction/summary') return type === 'compaction/summary';
+    const event = session.eventAt(seq);
+    if (event.type === 'assistant/message' || event.type === 'compaction/summary') return event;
   }
-  return false;
 }
 
 /**
@@ -76,5 +90,8 @@ export function tasks(ctx, agent) {
       .filter((child) => isSubagent(child) && child.status === 'running')
       .map((child) => projections?.stateOf(child.session, 'subagent')?.identity?.label ?? child.id),
   ];
-  return { type: 'tasks', open: names.slice(0, MAX_TASKS).map((name) => name.slice(0, MAX_NAME).toWellFormed()) };
+  return {
+    type: 'tasks',
+    open: names.slice(0, MAX_TASKS).map((name) => name.slice(0, MAX_NAME).toWellFormed()),
+  };
 }
