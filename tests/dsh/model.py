@@ -37,6 +37,7 @@ class Reply:
     args: dict = field(default_factory=dict)
     text: str = "Done."
     cached: int = 0
+    output: int = 0
     error: str | None = None  # refuse the request, with HTTP 400
     hold: Hold | None = None
 
@@ -150,7 +151,7 @@ def _messages(reply):
     yield event("content_block_start", index=0, content_block=block)
     yield event("content_block_delta", index=0, delta=delta)
     yield event("content_block_stop", index=0)
-    yield event("message_delta", delta=stop, usage={"output_tokens": 0})
+    yield event("message_delta", delta=stop, usage={"output_tokens": reply.output})
     yield event("message_stop")
 
 
@@ -161,7 +162,11 @@ def _chat_completions(reply):
         delta = {
             "tool_calls": [{"index": 0, "id": uuid.uuid4().hex, "type": "function", "function": function}]
         }
-    usage = {"prompt_tokens": reply.tokens, "prompt_cache_hit_tokens": reply.cached, "completion_tokens": 0}
+    usage = {
+        "prompt_tokens": reply.tokens,
+        "prompt_cache_hit_tokens": reply.cached,
+        "completion_tokens": reply.output,
+    }
     end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if reply.tool else "stop"}
     for chunk in ({"choices": [{"index": 0, "delta": delta}]}, {"choices": [end], "usage": usage}):
         yield f"data: {json.dumps(chunk)}\n\n"

@@ -18,7 +18,10 @@ export function apply(ctx, { port }) {
   const cards = new Map();
   socket.on('error', () => {});
 
-  ctx.on('session/event', ({ id }, { type, data }) => REPORTED.test(type) && send({ session: id, type, data }));
+  ctx.on(
+    'session/event',
+    ({ id }, { type, data }) => REPORTED.test(type) && send({ session: id, type, data }),
+  );
   ctx.on('user-questions/request', ({ agent: { id }, questions, signal }, next) => {
     if (!attended.has(id)) return next();
     send({ session: id, type: 'asked', data: questions[0] });
@@ -36,7 +39,8 @@ export function apply(ctx, { port }) {
     attend: (id) => void attended.add(id),
     answer: (id, answer) => cards.get(id)(answer),
     cancel: (id) => agent(id).cancel({ kind: 'user' }, { keepInbox: true }),
-    select: (id, model) => void agent(id).session.append('model/selection', { provider: 'deepseek-official', model }),
+    select: (id, model) =>
+      void agent(id).session.append('model/selection', { provider: 'deepseek-official', model }),
     command: async (id, line) =>
       (await ctx.get('commands').execute(agent(id), line, [], new AbortController().signal)).result,
     async settle(id) {
@@ -45,18 +49,22 @@ export function apply(ctx, { port }) {
         await agent(id).whenIdle();
       }
     },
+    measure: (id) => ctx.get('tokenMeter').measure(agent(id).session).totalTokens,
+    flush: async (id) => void (await ctx.get('sessions').flush(agent(id).session)),
     workspace: async (path) => void (await ctx.get('workspaceRegistry').create(path)),
     copy, // out of the executable's own file system
   };
 
-  createInterface(socket).on('error', () => {}).on('line', async (line) => {
-    const { id, method, params } = JSON.parse(line);
-    try {
-      send({ id, result: (await methods[method](...params)) ?? null });
-    } catch (error) {
-      send({ id, error: String(error.stack) });
-    }
-  });
+  createInterface(socket)
+    .on('error', () => {})
+    .on('line', async (line) => {
+      const { id, method, params } = JSON.parse(line);
+      try {
+        send({ id, result: (await methods[method](...params)) ?? null });
+      } catch (error) {
+        send({ id, error: String(error.stack) });
+      }
+    });
 }
 
 function copy(from, to) {

@@ -29,6 +29,7 @@ from tests.dsh.model import Model, Reply, Script
 WINDOW, MAX_OUTPUT = 1_000_000, 256_000
 SMALL, OVER, URGENT = 50_000, 600_000, 675_000
 
+STEP, SUMMARISE = "step", "summary"
 TIMEOUT = 90
 DSH = Path(sys.executable).with_name("dsh")
 FILLER = " Some detail." * 200  # DSH refuses a summary that is not smaller than what it replaces
@@ -91,8 +92,11 @@ class _Peer:
 class Dsh:
     """One DSH home and process. `row` is the plugin's config; `patch` is more rows for DSH itself."""
 
-    def __init__(self, folder, *, row=None, patch=(), profile="sdk", program=DSH, plugin=True, **sizes):
+    def __init__(
+        self, folder, *, row=None, patch=(), profile="sdk", program=DSH, plugin=True, arguments=(), **sizes
+    ):
         self.folder, self.profile, self.program = Path(folder), profile, program
+        self.arguments = arguments
         self.home, self.project = self.folder / "home", self.folder / "project"
         self.project.mkdir(parents=True)
         self.model, self.events = Model(), defaultdict(list)
@@ -148,12 +152,14 @@ class Dsh:
     def __exit__(self, *error):
         self.close()
 
-    def start(self, *arguments):
+    def start(self):
         """Start DSH, or start it again on the same home."""
         command = [self.program, "--profile", self.profile, "--patch", self.folder / "test.patch.yml"]
         with (self.folder / "stderr").open("ab") as stderr:
             streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
-            self.process = subprocess.Popen([*command, *arguments], cwd=self.project, env=self.env, **streams)
+            self.process = subprocess.Popen(
+                [*command, *self.arguments], cwd=self.project, env=self.env, **streams
+            )
         self._connection, _ = self._listener.accept()
         self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._probe = _Peer(self._connection.makefile("rb"), self._connection.makefile("wb", 0), self._record)
@@ -260,7 +266,10 @@ class Chat(Script):
 
     @property
     def rows(self):
-        """The plugin's own rows that stay in Chat: those made between turns, and not by a command."""
+        """The plugin's own rows that stay in Chat: those made between turns, and not by a command.
+
+        The row of a slow compaction is left out, as it depends on the speed of the machine.
+        """
         rows, ours, in_turn = [], set(), False
         for event in list(self.dsh.events[self.id]):
             kind, data = event["type"], event["data"]
@@ -270,7 +279,7 @@ class Chat(Script):
                 ours.add(data["commandId"])
             elif kind == "command/done" and data["commandId"] in ours:
                 rows.append(data["text"])
-        return rows
+        return [row for row in rows if not row.startswith("Compacting the context")]
 
     @property
     def status(self):

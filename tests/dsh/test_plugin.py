@@ -5,9 +5,7 @@ import json
 import pytest
 
 from tests.dsh.model import NOTICE, SUMMARY, Hold, Reply
-from tests.dsh.rig import OVER, SMALL, URGENT, Dsh, todos, until, work
-
-STEP, SUMMARISE = "step", "summary"
+from tests.dsh.rig import OVER, SMALL, STEP, SUMMARISE, URGENT, Dsh, todos, until, work
 
 
 def test_under_the_threshold_nothing_happens(dsh):
@@ -100,7 +98,7 @@ def test_open_todos_hold_it_back_and_finished_ones_lead_to_the_question(dsh):
     assert (chat.state, chat.questions) == ("pending-task", [])
     chat.turn("two", todos(OVER, "completed"), Reply(OVER))
     [question] = chat.questions
-    assert "saving about 400," in question["detail"]
+    assert "saving about 400," in question["options"][0]["description"]
     assert [option["label"] for option in question["options"]] == ["Compact", "Later"]
     assert chat.kinds == [STEP] * 4
     chat.answer("Compact")
@@ -141,7 +139,7 @@ def test_with_nobody_to_ask_it_goes_ahead(dsh):
 def test_a_task_that_never_ends_is_named_when_it_is_urgent(dsh):
     chat = dsh.chat(attended=True)
     chat.turn("one", todos(OVER, "pending", "Serve\ud800 forever" + "!" * 100), Reply(URGENT))
-    assert "Still open: Serve\ufffd forever" in chat.questions[0]["detail"]
+    assert "Still open: Serve\ufffd forever" in chat.questions[0]["options"][0]["description"]
 
 
 def test_a_background_job_is_a_task(dsh):
@@ -240,7 +238,7 @@ def test_the_status_gives_the_threshold_and_why(dsh, request):
         "0.2.1": ("542,771", "678,464 at which the host compacts"),
         "0.1.5": ("595,200", "744,000 left after room for the model's output"),
     }[request.node.callspec.params["program"]]
-    assert chat.status.startswith("State: normal. Usage: 50,0")
+    assert chat.status.startswith("State: normal.\nUsage: 50,000 of")
     assert f"Threshold: {threshold} of 1,000,000" in chat.status
     assert why in chat.status
 
@@ -263,7 +261,7 @@ def test_threshold_ratio_and_warn(program, tmp_path):
         chat.turn("one", Reply(190_000))
         chat.turn("two", work(210_000), Reply(210_000))
         assert chat.kinds == [STEP, STEP, STEP, SUMMARISE]
-        assert chat.seen("command/done") == []
+        assert chat.rows == []
         assert NOTICE not in chat.requests[2].text
 
 
