@@ -251,6 +251,7 @@ class Record:
             if self.failures == 3:
                 self._fall_quiet()
         else:
+            self.failures = 0
             self._fall_quiet()
 
     def _fall_quiet(self, by_choice=False):
