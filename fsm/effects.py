@@ -79,8 +79,8 @@ def refuse_stopped(c: Cursor) -> None:
     c.actions.append(Reply(False, reason="stopped-by-failures"))
 
 
-def plan(c: Cursor) -> None:
-    """Lift the hold."""
+def lift_hold(c: Cursor) -> None:
+    """Forget the hold, so that no later dip or back-off revives it."""
     c.hold, c.hold_tokens = None, 0
 
 
@@ -129,7 +129,8 @@ def give_up(c: Cursor) -> None:
 
 
 def no_gain(c: Cursor) -> None:
-    """Emit `report`, and stay quiet until growth."""
+    """Emit `report`, and stay quiet until growth. It ends a run of failures."""
+    c.failures = 0
     c.actions.append(Report(c.event.outcome, detail=c.event.detail))
     _hold(c, c.event.outcome)
 

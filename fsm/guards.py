@@ -42,6 +42,11 @@ def unwanted(c: Cursor) -> bool:
     return not wanted(c)
 
 
+def outgrown(c: Cursor) -> bool:
+    """There is a hold, but it no longer stands."""
+    return c.hold is not None and _due(c)
+
+
 def warning_due(c: Cursor) -> bool:
     """The cooldown is over, and this episode has had no warning or has grown since the last."""
     return (

@@ -70,10 +70,11 @@ TABLE: tuple[Row, ...] = (
     # Guard-only rows.
     row(NO_TICKET,  (),          is_.paused,                      STAY,       do.resume,                           "the paused turn has nothing to wait for"),
     row(NORMAL,     (),          is_.over,                        WARNED,     (),                                  "the size is over the threshold"),
+    row(WAITING,    (),          is_.outgrown,                    STAY,       do.lift_hold,                        "it has outgrown what held it back"),
     row(WAITING,    (),          is_.warning_due,                 STAY,       do.warn,                             "a warning is due"),
     row(WARNED,     (),          is_.under,                       NORMAL,     (),                                  "the size is under the threshold"),
-    row(WARNED,     (),          (is_.wanted, is_.must_wait),     PENDING,    do.plan,                             "it is wanted, but needs a task's end or a yes"),
-    row(WARNED,     (),          is_.wanted,                      SCHEDULED,  do.plan,                             "it is wanted, and nothing is in the way"),
+    row(WARNED,     (),          (is_.wanted, is_.must_wait),     PENDING,    (),                                  "it is wanted, but needs a task's end or a yes"),
+    row(WARNED,     (),          is_.wanted,                      SCHEDULED,  (),                                  "it is wanted, and nothing is in the way"),
 
     row(PENDING,    (),          is_.unwanted,                    WARNED,     (),                                  "it is no longer wanted"),
     row(PENDING,    (),          is_.needs_no_answer,             SCHEDULED,  (),                                  "it needs no question"),
