@@ -100,8 +100,9 @@ class Driver:
         projected: bool = False,
     ) -> None:
         """Report the size of the context after a model call. Sizes given to `Driver` override the model's."""
-        sizes = self._window or window, self._max_output or max_output, host_limit
-        self._engine.send(fsm.Usage, tokens, *sizes, projected)
+        self._engine.read(
+            tokens, self._window or window, self._max_output or max_output, host_limit, projected
+        )
 
     def make_room(self, tokens: int = 0, *, refused: bool = False) -> bool:
         """Call before each model call, with the size of the request if known. Waits for any rescue.
@@ -126,7 +127,7 @@ class Driver:
     def tasks(self, names: Iterable[str]) -> None:
         """Report all the tasks that are open now."""
         names = names if isinstance(names, str) else tuple(names)  # a string is refused, not split
-        if names != self.snapshot.tasks:
+        if names != self._engine.snapshot.tasks:
             self._engine.send(fsm.Tasks, names)
 
     def request(self, by: Requester = "user") -> dict[str, object]:
@@ -164,7 +165,7 @@ class Driver:
 
     @property
     def snapshot(self) -> fsm.Snapshot:
-        return self._engine.snapshot
+        return self._engine.catch_up()
 
     def restore(self, snapshot: fsm.Snapshot) -> None:
         """Carry on from a stored snapshot, under this driver's settings. What it had under way is redone."""

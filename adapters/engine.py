@@ -27,6 +27,7 @@ from idlecompact.adapters.calls import (
     Question,
 )
 from idlecompact.adapters.results import answer_of, log, log_failure, outcome_of
+from idlecompact.fsm.quiet import quiet_readings
 
 Observer = Callable[[fsm.Snapshot, fsm.Event, fsm.Snapshot, Sequence[fsm.Action]], object]
 
@@ -58,6 +59,8 @@ class Engine:
 
     _loop: asyncio.AbstractEventLoop | None = None  # where the last turn ran, and so where coroutines run
     _skew: float = 0  # how far a restored snapshot's clock was ahead of ours
+    _quiet: range = range(0)  # readings that decide nothing, unless someone observes each step
+    _unsent: int = 0  # the last of them
     _timer: threading.Timer | None = None
     _timer_at: float | None = None
 
@@ -76,8 +79,9 @@ class Engine:
     def send(self, kind: Callable[..., fsm.Event], *fields: Any) -> tuple[fsm.Action, ...]:
         """Stamp an event, run the machine on it and carry out the actions."""
         with self.lock:
-            before, event = self.snapshot, kind(self.clock() + self._skew, *fields)
+            before, event = self.catch_up(), kind(self.clock() + self._skew, *fields)
             self.snapshot, actions = fsm.step(before, event)
+            self._quiet = range(0) if self.observers else quiet_readings(self.snapshot)
             for observer in self.observers:
                 try:
                     observer(before, event, self.snapshot, actions)
@@ -90,8 +94,34 @@ class Engine:
             self._advance()
             return actions
 
+    def read(
+        self, tokens: int, window: int | None, max_output: int | None, host_limit: int | None, projected: bool
+    ) -> None:
+        """Send a `Usage`, or hold it until the next event if it decides nothing."""
+        with self.lock:
+            known = self.snapshot
+            if (
+                type(tokens) is int
+                and tokens in self._quiet
+                and window in (None, known.window)
+                and max_output in (None, known.max_output)
+                and host_limit in (None, known.host_limit)
+            ):
+                self._unsent = tokens
+            else:
+                self.send(fsm.Usage, tokens, window, max_output, host_limit, projected)
+
+    def catch_up(self) -> fsm.Snapshot:
+        """The snapshot, with any reading that was held."""
+        with self.lock:
+            if tokens := self._unsent:
+                self._unsent = 0
+                self.send(fsm.Usage, tokens)
+            return self.snapshot
+
     def restore(self, snapshot: fsm.Snapshot) -> None:
         with self.lock:
+            self._unsent = 0
             self._abort()
             self._withdraw()
             self.snapshot = attrs.evolve(snapshot, policy=self.snapshot.policy)

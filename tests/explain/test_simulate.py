@@ -76,7 +76,7 @@ def test_the_real_machine_decides(rows, path, monkeypatch):
 def test_leaving_out_quiet_readings_changes_nothing(window, monkeypatch):
     arguments = workload.synthetic(8, 1, 200_000), simulation.contenders(), window
     quick = simulation.simulate(*arguments)
-    monkeypatch.setattr(simulation, "quiet_size", lambda _: 0)
+    monkeypatch.setattr(simulation, "quiet_readings", lambda _: range(0))
     assert simulation.simulate(*arguments) == quick
     assert quick[simulation.DEFAULT].interruptions > 0
 

@@ -4,6 +4,7 @@
 It may have a fixed trigger of its own, as the peers do.
 """
 
+import sys
 from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
@@ -12,6 +13,7 @@ from attrs import Factory, define, frozen
 
 from idlecompact import fsm
 from idlecompact.explain.workload import Conversation, Turn
+from idlecompact.fsm.quiet import quiet_readings
 
 WINDOW = 200_000
 COMPACTION_SECONDS = 60
@@ -107,7 +109,7 @@ class _Host:
     compacted_size: int
     now: float = 0
     snapshot: fsm.Snapshot = Factory(lambda self: fsm.Snapshot(self.contender.policy or fsm.Policy()), True)
-    quiet: float = 0  # the machine need not hear of a size up to this
+    quiet: range = range(0)  # sizes that the machine need not hear of
 
     def run(self, turn: Turn) -> None:
         trigger, most = self.contender.before_step(self.window), int(MAX_GROWTH * self.window)
@@ -115,7 +117,7 @@ class _Host:
         for number, growth in enumerate(turn.growth):
             growth = min(growth, most)
             self.size += growth
-            order = self._measure() if self.size > self.quiet else None
+            order = None if self.size in self.quiet else self._measure()
             if order or self.size > trigger:
                 self._compact(order, self.seconds, kept=growth)
                 self.totals.interruptions += number > 0
@@ -144,18 +146,13 @@ class _Host:
     def _send(self, kind: Callable[..., fsm.Event], *fields: Any) -> fsm.Compact | None:
         """Tell the machine, stop if it says to pause, and give its order to compact, if any."""
         if self.contender.policy is None:
-            self.quiet = inf
+            self.quiet = range(sys.maxsize)
             return None
         self.snapshot, actions = fsm.step(self.snapshot, kind(self.now, *fields))
-        self.quiet = quiet_size(self.snapshot)
+        self.quiet = quiet_readings(self.snapshot)
         for action in actions:
             if isinstance(action, fsm.Pause):
                 return self._send(fsm.Paused)
             if isinstance(action, fsm.Compact):
                 return action
         return None
-
-
-def quiet_size(snapshot: fsm.Snapshot) -> float:
-    """Readings replace each other, so in `normal` most of those under the threshold can go unsent."""
-    return snapshot.marks.threshold if snapshot.state == "normal" and snapshot.size else 0
