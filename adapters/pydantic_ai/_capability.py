@@ -127,7 +127,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
                 max_output=(request.model_settings or {}).get("max_tokens") or 0,
                 projected=True,
             )
-            while driver.snapshot.turn == "pausing" and await driver.amake_room():
+            while await driver.amake_room():
                 driver.usage(conversation.measure(ctx, request), projected=True)
             if conversation.swap:
                 ctx.request_compaction(reason=conversation.swap.summary.reason, capability=self)

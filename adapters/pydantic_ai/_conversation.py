@@ -111,10 +111,7 @@ class Conversation:
         )
 
     def take(self, response: m.ModelResponse) -> None:
-        """The next reading includes this one, which is news only as a step that fits after a rescue."""
-        tokens = self._meter.take(response)
-        if self.driver.snapshot.rescues:
-            self.driver.usage(tokens)
+        self.driver.usage(self._meter.take(response))
 
     def end(self) -> None:
         """Keep the history as the turn leaves it, and report what came after the last response."""
