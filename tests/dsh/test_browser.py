@@ -28,6 +28,7 @@ WORDS = {
         dismiss="Dismiss all questions",
         compacting="Compacting the context.",
         compacted="Context compacted",
+        scheduled="Compaction is scheduled",
         status="Threshold: 542,771",
     ),
     "zh": SimpleNamespace(
@@ -42,6 +43,7 @@ WORDS = {
         dismiss="放弃整组问题",
         compacting="正在压缩上下文。",
         compacted="上下文已压缩",
+        scheduled="已安排在下次空闲时压缩",
         status="阈值：542,771",
     ),
 }
@@ -62,9 +64,12 @@ class Web:
 
     def new_chat(self, prompt, *steps):
         self.script = self.dsh.model.expect(*steps)
-        self.page.get_by_role("button", name=re.compile("^(New session|新建会话)$")).last.click()
-        expect(self.page.get_by_text(re.compile("Into the Unknown|探索未至之境"))).to_be_visible()
+        blank = self.page.get_by_text(re.compile("Into the Unknown|探索未至之境"))
+        if not blank.is_visible():  # on a blank session, the click would wipe the draft a moment later
+            self.page.get_by_role("button", name=re.compile("^(New session|新建会话)$")).last.click()
+        expect(blank).to_be_visible()
         self.type(prompt)
+        until(lambda: self.script.requests, "the prompt to reach the model")
 
     def type(self, text):
         box = self.page.locator("[contenteditable=true]")
@@ -120,6 +125,8 @@ def web(request, browser, packages, tmp_path_factory):
         page = tab.new_page()
         page.goto(url)
         page.get_by_role("button", name=WORDS[language].welcome).click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        expect(page.get_by_role("button", name="mock")).to_be_visible()  # the first session is ready
         yield Web(dsh, page, language)
 
 
@@ -168,7 +175,7 @@ def test_later_and_closing_the_card_do_not_compact(web, way):
     else:
         web.card.get_by_role("button", name=web.words.dismiss).click()
     expect(web.card).to_have_count(0)
-    web.type("/autocompact status")
+    web.type("/autocompact ")
     web.text(web.words.status).click()  # opens the row, which is too long for its line
     expect(web.page.locator("pre", has_text=web.words.status)).to_contain_text("warned")
     web.settle()
@@ -187,6 +194,17 @@ def test_a_prompt_queued_in_the_page_runs_once_after_the_summary(web):
     assert web.script.kinds == [STEP, STEP, SUMMARISE, STEP]
     assert web.script.requests[-1].text.count("Prompt two.") == 1
     expect(web.text("Prompt two.")).to_have_count(1)
+
+
+def test_autocompact_now_works_during_a_turn(web):
+    reply = Hold()
+    web.new_chat("One." + FILLER, Reply(SMALL, hold=reply))
+    web.type("/autocompact now")
+    expect(web.text(web.words.scheduled)).to_be_visible()
+    assert web.script.kinds == [STEP]
+    reply.release()
+    expect(web.text(web.words.compacted)).to_be_visible()
+    assert web.script.kinds == [STEP, SUMMARISE]
 
 
 def test_task_names_stay_text(web):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.dsh.model import NOTICE, SUMMARY, Hold, Reply
-from tests.dsh.rig import OVER, SMALL, STEP, SUMMARISE, URGENT, Dsh, todos, until, work
+from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, URGENT, Dsh, todos, until, work
 
 
 def test_under_the_threshold_nothing_happens(dsh):
@@ -200,6 +200,15 @@ def test_compact_now_schedules_one_compaction_at_any_size(dsh):
         {"ok": True, "status": "already-scheduled"},
     ]
     assert "at the end of a piece of work" in json.dumps(chat.requests[0].body["tools"])
+
+
+def test_a_subagent_can_call_compact_now(dsh):
+    chat = dsh.chat(attended=True)
+    child = dsh.model.expect(Reply(SMALL, "compact_now"), Reply(SMALL))
+    chat.turn("one", Reply(SMALL, "subagent", {"description": "Read", "prompt": FILLER}), Reply(SMALL))
+    until(lambda: child.kinds == [STEP, STEP, SUMMARISE])
+    assert SUMMARISE not in chat.kinds
+    assert chat.questions == []
 
 
 def test_autocompact_now_compacts_once(dsh):
