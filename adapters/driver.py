@@ -78,7 +78,7 @@ class Driver:
         if journal is not None:
             observers.append(partial(open_journal(journal).record, name))
         snapshot = fsm.Snapshot(policy or fsm.Policy(), window=window or 0, max_output=max_output or 0)
-        self._engine = Engine(name, snapshot, compact, notify, confirm, clock, observers)
+        self._engine = Engine(name, snapshot, compact, notify, confirm, clock, observers, bool(observers))
         self._owner: object = None  # the task or thread that is inside a turn
 
     def turn(self, owner: object = None) -> "Turn":
@@ -158,6 +158,10 @@ class Driver:
         """Change some settings, such as `enabled=False`."""
         with self._engine.lock:
             self._engine.send(fsm.Configure, attrs.asdict(self.snapshot.policy) | settings)
+
+    def watch(self, observer: Observer) -> None:
+        """Add an observer that may miss readings which decide nothing, such as one that stores snapshots."""
+        self._engine.observers.append(observer)
 
     def tick(self) -> None:
         """Look at the clock now. Only a host that passes its own `clock` needs this."""

@@ -52,6 +52,7 @@ class Engine:
     confirm: ConfirmCallback | None
     clock: Callable[[], float]
     observers: list[Observer]
+    every_reading: bool  # whether they must see even the readings that decide nothing
 
     lock: threading.RLock = attrs.Factory(threading.RLock)
     model_notice: str | None = None
@@ -59,7 +60,7 @@ class Engine:
 
     _loop: asyncio.AbstractEventLoop | None = None  # where the last turn ran, and so where coroutines run
     _skew: float = 0  # how far a restored snapshot's clock was ahead of ours
-    _quiet: range = range(0)  # readings that decide nothing, unless someone observes each step
+    _quiet: range = range(0)  # readings that may be held
     _unsent: int = 0  # the last of them
     _timer: threading.Timer | None = None
     _timer_at: float | None = None
@@ -81,7 +82,7 @@ class Engine:
         with self.lock:
             before, event = self.catch_up(), kind(self.clock() + self._skew, *fields)
             self.snapshot, actions = fsm.step(before, event)
-            self._quiet = range(0) if self.observers else quiet_readings(self.snapshot)
+            self._quiet = range(0) if self.every_reading else quiet_readings(self.snapshot)
             for observer in self.observers:
                 try:
                     observer(before, event, self.snapshot, actions)

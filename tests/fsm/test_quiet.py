@@ -48,3 +48,12 @@ def test_a_driver_ends_each_turn_as_one_that_sends_every_reading(turns):
                     driver.usage(tokens, window=window)
             assert driver.settle(30)
         assert drivers[0].snapshot == drivers[1].snapshot
+
+
+def test_a_watcher_sees_only_the_last_of_several_quiet_readings():
+    driver, seen = Driver(None, window=1000), []
+    driver.watch(lambda _, event, after, __: seen.append((event.type, after.tokens)))
+    with driver.turn():
+        for tokens in (1, 2, 3):
+            driver.usage(tokens)
+    assert seen == [("turn_started", 0), ("usage", 3), ("turn_ended", 3)]
