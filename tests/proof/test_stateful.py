@@ -20,6 +20,7 @@ from idlecompact.fsm.checks import MAX_SECONDS
 from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
 from tests.proof import strategies
+from tests.proof.slices import POLICIES
 from tests.proof.tables import SEVEN_EVENT_BUG
 from tests.proof.traces import Counterexample, Walk, likely
 
@@ -39,7 +40,7 @@ class Conversation(RuleBasedStateMachine):
         super().__init__()
         self.machine, self.reached = machine, reached
 
-    @initialize(policy=strategies.policies)
+    @initialize(policy=strategies.policies | st.sampled_from(POLICIES))
     def start(self, policy):
         self.walk = Walk(policy, self.machine.step)
 
@@ -52,7 +53,7 @@ class Conversation(RuleBasedStateMachine):
     def an_old_event_again(self, back):
         self.send(self.walk.sent[-1 - back % len(self.walk.sent)][0])
 
-    @rule(random=st.randoms(use_true_random=True), length=st.integers(1, 30))
+    @rule(random=st.randoms(use_true_random=True), length=st.sampled_from([30, 10, 3, 1]))
     def likely_events(self, random, length):
         for _ in range(length):
             self.send(likely(self.walk.snapshot, random.getrandbits(16)))
@@ -66,8 +67,8 @@ class Conversation(RuleBasedStateMachine):
 def run(table):
     machine, reached = Machine(table), Counter()
     options = settings(
-        max_examples=100,
-        stateful_step_count=25,
+        max_examples=400,
+        stateful_step_count=15,
         phases=[Phase.generate],  # `Walk` shortens a failure, in far less time
         report_multiple_bugs=False,
         database=None,

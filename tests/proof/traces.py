@@ -71,7 +71,8 @@ def _choices(snapshot):
     tasks, by_user = (fsm.Tasks, () if snapshot.tasks else ("task",)), (fsm.Requested, "user")
     if snapshot.state == "compacting":
         busy = ["busy"] * (3 + 15 * min(snapshot.busy_tries, 3))
-        outcomes = (*["failed"] * 7, *busy, "compacted", "compacted", "nothing", "cancelled")
+        failed = ["failed"] * (25 if snapshot.failures == 1 else 7)  # trouble tends to last
+        outcomes = (*failed, *busy, "compacted", "compacted", "nothing", "cancelled")
         return [*((fsm.Finished, snapshot.ticket, outcome) for outcome in outcomes), wait, wait, start]
     if snapshot.state == "awaiting-confirmation":
         answers = ("yes", "yes", "yes", "yes", "later", "nobody")
@@ -81,7 +82,7 @@ def _choices(snapshot):
         return [(fsm.Paused,), (fsm.Paused,), end]
     turn = start if snapshot.turn == "idle" else end
     if snapshot.state == "scheduled":
-        return [turn, wait, wait]
+        return [turn, wait] if snapshot.failures else [turn, wait, wait]
     others = [wait, by_user, (fsm.Requested, "model"), (fsm.Paused, True)]
     return [turn, turn, turn, tasks, tasks, *others, *_readings(snapshot)]
 
