@@ -80,14 +80,8 @@ class Engine:
     def send(self, kind: Callable[..., fsm.Event], *fields: Any) -> tuple[fsm.Action, ...]:
         """Stamp an event, run the machine on it and carry out the actions."""
         with self.lock:
-            before, event = self.catch_up(), kind(self.clock() + self._skew, *fields)
-            self.snapshot, actions = fsm.step(before, event)
-            self._quiet = range(0) if self.every_reading else quiet_readings(self.snapshot)
-            for observer in self.observers:
-                try:
-                    observer(before, event, self.snapshot, actions)
-                except Exception:  # noqa: BLE001 - it must not fail the turn
-                    log.exception("an observer failed")
+            self.catch_up()
+            actions = self._step(kind, *fields)
             for action in actions:
                 self._carry_out(action)
             if self.model_notice and self.snapshot.state == "normal":
@@ -117,8 +111,19 @@ class Engine:
         with self.lock:
             if tokens := self._unsent:
                 self._unsent = 0
-                self.send(fsm.Usage, tokens)
+                self._step(fsm.Usage, tokens)  # no actions, and the gate must not move
             return self.snapshot
+
+    def _step(self, kind: Callable[..., fsm.Event], *fields: Any) -> tuple[fsm.Action, ...]:
+        before, event = self.snapshot, kind(self.clock() + self._skew, *fields)
+        self.snapshot, actions = fsm.step(before, event)
+        self._quiet = range(0) if self.every_reading else quiet_readings(self.snapshot)
+        for observer in self.observers:
+            try:
+                observer(before, event, self.snapshot, actions)
+            except Exception:  # noqa: BLE001 - it must not fail the turn
+                log.exception("an observer failed")
+        return actions
 
     def restore(self, snapshot: fsm.Snapshot) -> None:
         with self.lock:

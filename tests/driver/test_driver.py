@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -128,6 +129,13 @@ def test_a_commit_that_has_begun_holds_the_gate_past_the_deadline_and_counts(mon
     fill(driver)
     with driver.turn():
         assert (history, driver.snapshot.state) == (["summary"], "normal")
+
+
+def test_a_refusal_after_a_held_reading_waits_for_its_rescue():
+    driver = Driver(lambda _: time.sleep(0.05), window=1000)
+    with driver.turn():
+        driver.usage(300)
+        assert driver.make_room(refused=True)
 
 
 def test_a_rescue_that_is_no_longer_waited_for_is_called_off():
