@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
+from io import FileIO
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.request import url2pathname
@@ -17,7 +18,7 @@ from idlecompact.adapters.dsh._install import shipped
 from idlecompact.adapters.dsh._patch import ID, Js, PatchFile
 from idlecompact.adapters.dsh._rows import compose, conflicts
 from idlecompact.adapters.dsh.settings import NAMES, from_row
-from idlecompact.adapters.journal import START
+from idlecompact.adapters.journal import journal_size
 from idlecompact.fsm.checks import InvalidInput
 
 TESTED = ("0.2.1rc2", "0.1.5rc1")
@@ -112,9 +113,12 @@ def _unwritable(journal: Path) -> str | None:
         return None if nearest.is_dir() else f"{nearest} is not a folder"
     if not journal.is_file():
         return "it is not a file"
-    with journal.open("rb") as file:
-        head = file.read(1024)
-    return "it holds something else" if head.strip() and START not in head else None
+    try:
+        with FileIO(journal) as file:
+            journal_size(file)
+    except OSError:
+        return "it holds something else"
+    return None
 
 
 def _other_rows(home: Home, file: PatchFile) -> Iterator[Finding]:
