@@ -3,6 +3,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { ask, notice, show } from './chat.mjs';
 import { compact, compactionService } from './compaction.mjs';
+import { now } from './engine.mjs';
 import { Gate } from './gate.mjs';
 import { log } from './log.mjs';
 import { isSubagent, routeOf, tasks, usage } from './readings.mjs';
@@ -198,7 +199,7 @@ export class Conversation {
     if (reply.state === 'normal') this.#notice = undefined;
     clearTimeout(this.#timer);
     if (reply.wake_at !== null) {
-      const delay = Math.min(Math.ceil(reply.wake_at * 1000 - Date.now()), MAX_TIMER_MS);
+      const delay = Math.min(Math.ceil((reply.wake_at - now()) * 1000), MAX_TIMER_MS);
       this.#timer = setTimeout(() => this.#post(() => [{ type: 'tick' }]), Math.max(delay, 1)).unref();
     }
     for (const action of reply.actions) this.#carryOut(action, lock);

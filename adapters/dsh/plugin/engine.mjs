@@ -22,6 +22,11 @@ export function installed() {
   }
 }
 
+/** The wire's time, in seconds. Unlike `Date.now`, it never steps back. */
+export function now() {
+  return (performance.timeOrigin + performance.now()) / 1000;
+}
+
 export class Engine {
   /** Whether requests are being answered. */
   up = false;
@@ -117,7 +122,7 @@ export class Engine {
    */
   #write(request) {
     return new Promise((resolve) => {
-      this.#child?.stdin.write(`${JSON.stringify({ ...request, at: Date.now() / 1000 })}\n`);
+      this.#child?.stdin.write(`${JSON.stringify({ ...request, at: now() })}\n`);
       if (this.#waiting.push(resolve) === 1) this.#watch();
     });
   }
