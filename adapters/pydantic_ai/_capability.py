@@ -151,14 +151,6 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
                 return conversation.deliver(ctx, request)
         return None
 
-    async def after_model_request(
-        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
-    ) -> ModelResponse:
-        if conversation := self._of(ctx):
-            with _contained:
-                conversation.take(response)
-        return response
-
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:

@@ -88,6 +88,8 @@ class Conversation:
 
     def measure(self, ctx: RunContext[Any], request: ModelRequestContext) -> int:
         """Note the request that is about to be sent, and return its size."""
+        if self._live is not None:
+            self._take_response(ctx.messages)
         parameters = request.model_request_parameters
         self._step = request.model, request.model_settings, parameters
         self._live, self._last = ctx.messages, ctx.messages[-1]
@@ -110,14 +112,12 @@ class Conversation:
             messages=messages, part=summary.part, handler=NAME, usage=usage, kept_from=kept_from
         )
 
-    def take(self, response: m.ModelResponse) -> None:
-        self.driver.usage(self._meter.take(response))
-
     def end(self) -> None:
         """Keep the history as the turn leaves it, and report what came after the last response."""
         self.in_turn = False
         if (history := self._live) is None:
             return
+        self._take_response(history)
         after = next((i + 1 for i in reversed(range(len(history))) if history[i] is self._last), None)
         shown, history = self.shown, list(history)  # the caller gets the run's list, and may change it
         self._look(history, history)
@@ -125,6 +125,15 @@ class Conversation:
             self.shown, self._unshown = shown, history[after:]
         self.driver.usage(self._meter.measure(self._history, self._step[2]), projected=True)
         self._meter.end_turn(history[max(self._given - 1, 0) :])
+
+    def _take_response(self, history: History) -> None:
+        """Report the response to the last request, if there was one."""
+        for message in reversed(history):
+            if isinstance(message, m.ModelResponse):
+                self.driver.usage(self._meter.take(message))
+                return
+            if message is self._last:
+                return
 
     def _look(self, history: History, shown: History) -> None:
         self._unshown = ()

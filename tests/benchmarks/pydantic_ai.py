@@ -56,7 +56,6 @@ def timed_agent(watch):
 
     class Ours(IdleCompact):
         prepare_model_request = watch.around("ours", IdleCompact.prepare_model_request)
-        after_model_request = watch.around("ours", IdleCompact.after_model_request)
 
         def get_toolset(self):
             return Tools(super().get_toolset())

@@ -15,12 +15,14 @@ from tests.pydantic_ai.scripted import build
 class SyncHost:
     """`run_sync`, with the history in memory."""
 
+    observed = True
+
     def __init__(self, world):
         self.world = world
         self.histories, self.locks = defaultdict(list), defaultdict(threading.Lock)
         plans = defaultdict(InMemoryPlanStore)
         self.planning = Planning(store_resolver=lambda ctx: plans[ctx.conversation_id])
-        self.agent, self.idle = build(world, self.planning)
+        self.agent, self.idle = build(world, self.planning, observed=self.observed)
 
     def turn(self, conversation, prompt):
         # The caller owns the history, so it must hand over one turn at a time.
@@ -44,7 +46,7 @@ class SyncHost:
 
     def restart(self):
         self.idle.close()
-        self.agent, self.idle = build(self.world, self.planning)
+        self.agent, self.idle = build(self.world, self.planning, observed=self.observed)
 
     def close(self):
         self.idle.close()
@@ -52,6 +54,8 @@ class SyncHost:
 
 class StreamingHost(SyncHost):
     """A stream on a new event loop for each turn, with the history kept as JSON."""
+
+    observed = False  # the driver then holds readings back, as it does for most users
 
     def run(self, prompt, **given):
         async def stream():

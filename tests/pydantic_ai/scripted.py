@@ -79,8 +79,9 @@ def summarizer(world, window=None, **settings):
     return SummarizingCompaction(Scripted(reply, lambda: window), **settings)
 
 
-def build(world, *others, using=None, **agent_options):
-    idle = IdleCompact(using or summarizer(world), **world.options)
+def build(world, *others, using=None, observed=True, **agent_options):
+    options = world.options if observed else world.options | {"observer": None}
+    idle = IdleCompact(using or summarizer(world), **options)
     agent = Agent(model(world), capabilities=[*others, idle], **agent_options)
 
     @agent.tool_plain
