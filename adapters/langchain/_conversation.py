@@ -43,13 +43,13 @@ class Conversation:
         self.store: Store | None = None
         self.loop: Loop = None  # of the last run
         self.runs: list[Any] = []  # the one that is running, and those that wait
-        self._summariser, self._observer = summariser, options.get("observer")
-        self.driver = Driver(self._compact, name=name, **options | Options(observer=self._observe))
+        self._summariser = summariser
+        self.driver = Driver(self._compact, name=name, **options)
+        self.driver.watch(self._observe)
         self._defaults = self.driver.snapshot.policy
         self._graph: Graph | None = None
         self._closed = False
         self._meter = Meter()
-        self._unreported = 0  # the size after the last call
         self._summary: Summary | None = None
         self._cover: Cover | None = None  # where the summary lies in this run's history, once looked for
         self._history: Sequence[AnyMessage] | None = None  # as of the last model call, without its result
@@ -101,8 +101,6 @@ class Conversation:
             self._closed = True
         elif after.turn == "idle" or isinstance(event, fsm.Finished | fsm.Configure | fsm.Requested):
             self.save()
-        if self._observer:
-            self._observer(before, event, after, actions)
 
     # A run.
 
@@ -123,7 +121,7 @@ class Conversation:
 
     def measure(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], int]:
         """Report a request that is about to go out. Returns it with any summary in place, and its size."""
-        self._history, self._result, self._unreported = request.state["messages"], (), 0
+        self._history, self._result = request.state["messages"], ()
         if (cover := self._find(self._history)) and cover.ids:
             request = request.override(messages=cover.over(request.messages))
         tokens = self._meter.before(request)
@@ -142,17 +140,9 @@ class Conversation:
         return request.override(messages=[*messages[:-1], messages[-1].model_copy(update={"content": new})])
 
     def answered(self, request: ModelRequest[Any], tokens: int, result: Sequence[BaseMessage]) -> None:
-        """The next request's size includes this figure, so it is reported only where none may follow."""
         if result:
             self._result = result
-            self._unreported = self._meter.after(request.messages, tokens, result)
-            if self.driver.snapshot.rescues:  # the machine must hear that a step has fitted
-                self.report()
-
-    def report(self) -> None:
-        if tokens := self._unreported:
-            self._unreported = 0
-            self.driver.usage(tokens)
+            self.driver.usage(self._meter.after(request.messages, tokens, result))
 
     def _find(self, history: Sequence[AnyMessage]) -> Cover | None:
         if self._summary and not self._cover:

@@ -124,7 +124,6 @@ class Run(GraphCallbackHandler):
         active, self.active = self.active, False
         if not active:  # it was cancelled while it waited, and has left the queue
             return None
-        conversation.report()
         if self.last:
             conversation.driver.close()
         if self.interrupted:  # the run that resumes it belongs to the same turn

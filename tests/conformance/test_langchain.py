@@ -3,15 +3,16 @@
 import threading
 from collections import defaultdict
 
+from idlecompact.testing import Conformance
 from tests.conformance.monitored import Monitored
 from tests.langchain.rig import AsyncRig, Rig
 
 
 class CallersHistory(Rig):
-    """No checkpointer and no thread id."""
+    """No checkpointer and no thread id. No observer either, so the driver holds quiet readings back."""
 
     def __init__(self, world):
-        super().__init__(world, saver=None)
+        super().__init__(world, saver=None, observer=None)
         self.histories, self.locks = defaultdict(list), defaultdict(threading.Lock)
 
     def run(self, input, config):
@@ -34,5 +35,5 @@ class TestAstream(Monitored):
     host = AsyncRig
 
 
-class TestCallersHistory(Monitored):
+class TestCallersHistory(Conformance):
     host = CallersHistory

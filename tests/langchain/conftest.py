@@ -10,7 +10,7 @@ def start():
     rigs = []
 
     def start(world=None, **options):
-        rigs.append(Rig(world or World(), **options))
+        rigs.append(Rig(world or World(), observer=None, **options))  # as most users run it
         return rigs[-1]
 
     yield start

@@ -184,7 +184,7 @@ def test_later_and_settings_outlast_a_restart(start):
     rig.settle()
     rig.restart()
     compacted(rig, Step())
-    assert rig.world.steps[-1][2].policy == Policy(confirm="always", warn_cooldown=7)
+    assert rig.compact._pool.peek("a").driver.snapshot.policy == Policy(confirm="always", warn_cooldown=7)
     rig.send(*climb(80), conversation="b")
     rig.settle()
     assert (len(rig.world.questions), rig.world.summaries) == (1, [])
@@ -245,7 +245,8 @@ def test_the_window_can_be_overridden_and_the_output_cap_is_the_calls(start):
     def cap(request, handler):
         return handler(request.override(model_settings={"max_tokens": 9000}))
 
-    snapshot = compacted(start(window=50_000, middleware=[cap]), Step()).world.steps[-1][2]
+    rig = compacted(start(window=50_000, middleware=[cap]), Step())
+    snapshot = rig.compact._pool.peek("a").driver.snapshot
     assert (snapshot.window, snapshot.max_output) == (50_000, 9000)
 
 

@@ -157,14 +157,14 @@ def test_a_failed_run_is_followed_by_its_compaction(start):
 def test_a_cancelled_run_is_followed_by_its_compaction(start):
     @wrap_model_call
     async def cancel_when_full(request, handler):
-        if "scheduled" in rig.compact.status("a"):
+        if not task.done() and "scheduled" in rig.compact.status("a"):
             task.cancel()
             await asyncio.Event().wait()
         return await handler(request)
 
     async def main():
         nonlocal task
-        task = asyncio.create_task(rig.agent.ainvoke(rig.input(*climb(90)), thread()))
+        task = asyncio.create_task(rig.agent.ainvoke(rig.input(*climb(80)), thread()))
         await asyncio.wait([task])
         await rig.compact.asettle()
         await rig.agent.ainvoke(rig.input(), thread())
