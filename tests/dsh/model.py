@@ -36,6 +36,7 @@ class Reply:
     tool: str | None = None
     args: dict = field(default_factory=dict)
     text: str = "Done."
+    aside: str = ""  # said before a tool call; on DSH 0.2 only
     cached: int = 0
     output: int = 0
     error: str | None = None  # refuse the request, with HTTP 400
@@ -148,9 +149,13 @@ def _messages(reply):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
     stop = {"stop_reason": "tool_use" if reply.tool else "end_turn"}
     yield event("message_start", message={**message, "usage": {**usage, "output_tokens": 0}})
-    yield event("content_block_start", index=0, content_block=block)
-    yield event("content_block_delta", index=0, delta=delta)
-    yield event("content_block_stop", index=0)
+    aside = (
+        [({"type": "text", "text": ""}, {"type": "text_delta", "text": reply.aside})] if reply.aside else []
+    )
+    for index, (start, rest) in enumerate([*aside, (block, delta)]):
+        yield event("content_block_start", index=index, content_block=start)
+        yield event("content_block_delta", index=index, delta=rest)
+        yield event("content_block_stop", index=index)
     yield event("message_delta", delta=stop, usage={"output_tokens": reply.output})
     yield event("message_stop")
 
