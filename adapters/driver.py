@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypedDict
 
-import attrs
-
 from idlecompact import fsm
 from idlecompact.adapters import texts
 from idlecompact.adapters.background import wait_for
@@ -157,7 +155,7 @@ class Driver:
     def configure(self, **settings: object) -> None:
         """Change some settings, such as `enabled=False`."""
         with self._engine.lock:
-            self._engine.send(fsm.Configure, attrs.asdict(self.snapshot.policy) | settings)
+            self._engine.send(fsm.Configure, self.snapshot.policy.to_dict() | settings)
 
     def watch(self, observer: Observer) -> None:
         """Add an observer that may miss readings which decide nothing, such as one that stores snapshots."""
@@ -217,12 +215,16 @@ class Turn:
         self._driver, self._owner = driver, owner
 
     def __enter__(self) -> None:
-        with self._queue(self._owner or threading.current_thread()):
-            self._place.result()
+        if admitted := self._queue(threading.current_thread()):
+            with self._waiting():
+                admitted.result()
+        self._driver._owner = self._here
 
     async def __aenter__(self) -> None:
-        with self._queue(self._owner or asyncio.current_task()):
-            await wait_for(self._place)
+        if admitted := self._queue(asyncio.current_task()):
+            with self._waiting():
+                await wait_for(admitted)
+        self._driver._owner = self._here
 
     def __exit__(self, *_: object) -> None:
         self._leave(ended=True)
@@ -236,21 +238,22 @@ class Turn:
 
     def _leave(self, ended: bool) -> None:
         with self._driver._engine.lock:
-            if self._driver._engine.leave(self._place, ended):
+            if self._driver._owner is self._here:
                 self._driver._owner = None
+            self._driver._engine.leave(self, ended)
 
-    @contextmanager
-    def _queue(self, owner: object) -> Iterator[None]:
-        driver = self._driver
-        if driver._owner is owner:
+    def _queue(self, here: object) -> Future[None] | None:
+        self._here = self._owner or here
+        if self._driver._owner is self._here:
             raise RuntimeError(
                 "this conversation's turn is already running here; a subagent needs its own Driver"
             )
-        self._place = driver._engine.enter()
+        return self._driver._engine.enter(self)
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            driver._engine.leave(self._place)
+            self._leave(ended=True)
             raise
-        with driver._engine.lock:
-            driver._owner = owner

@@ -65,8 +65,8 @@ class Engine:
     _timer: threading.Timer | None = None
     _timer_at: float | None = None
 
-    _turn: Future[None] | None = None
-    _queued: deque[Future[None]] = attrs.Factory(deque)
+    _turn: object = None  # the one that is running
+    _queued: dict[object, Future[None]] = attrs.Factory(dict)  # in order of arrival
     _paused: Future[None] | None = None
     _until_quiet: Future[None] | None = None
 
@@ -144,29 +144,33 @@ class Engine:
 
     # The gate.
 
-    def enter(self) -> Future[None]:
-        """Queue a turn. The future is done once it may run; hand it to `leave` whatever happens."""
+    def enter(self, turn: object) -> Future[None] | None:
+        """Start a turn, or queue it and give a future to wait for. Call `leave` whatever happens."""
         with self.lock:
             self._loop = running_loop()
             if (job := self._compacting) and job.stranded and not job.argument.committing:
                 self._abort()
                 self._compaction_ended(job, self.snapshot.ticket, "busy", None)
-            self._queued.append(turn := signal())
-            self._advance()
-            return turn
+            if self._compacting or self._turn or self._queued:
+                return self._queued.setdefault(turn, signal())
+            self._start_turn(turn)
+            return None
 
-    def leave(self, turn: Future[None], ended: bool = True) -> bool:
-        """Give up a place in the queue, or the running turn; true for the latter."""
+    def leave(self, turn: object, ended: bool) -> None:
+        """Give up the running turn, or a place in the queue."""
         with self.lock:
-            if turn in self._queued:
-                self._queued.remove(turn)
             if turn is not self._turn:
-                return False
+                self._queued.pop(turn, None)
+                return
             self._turn = None
             if ended:
                 self.send(fsm.TurnEnded)
-            self._advance()
-            return True
+            else:
+                self._advance()
+
+    def _start_turn(self, turn: object) -> None:
+        self._turn = turn
+        self.send(fsm.TurnStarted)
 
     def pause(self, refused: bool) -> Future[None] | None:
         """Stop the turn if it was told to pause or was refused. The future is done once it may go on."""
@@ -202,9 +206,9 @@ class Engine:
             paused, self._paused = self._paused, None
             paused.set_result(None)
         if not self._compacting and self._queued and not self._turn:
-            turn = self._turn = self._queued.popleft()
-            self.send(fsm.TurnStarted)
-            turn.set_result(None)
+            admitted = self._queued.pop(turn := next(iter(self._queued)))
+            self._start_turn(turn)
+            admitted.set_result(None)
         if self._notices and not self._notifying:
             self._start_notice(self._notices.popleft())
         if self._until_quiet and not (self._compacting or self._asking or self._notifying):

@@ -120,9 +120,9 @@ class Server:
         """Where the snapshot's settings differ from the config, they count as the conversation's own."""
         held.model = None if model is None else _name("model", model)
         held.snapshot = snapshot
-        given = attrs.asdict(self._config.policy(held.model, {}))
+        given = self._config.policy(held.model, {}).to_dict()
         held.settings = {
-            key: value for key, value in attrs.asdict(snapshot.policy).items() if value != given[key]
+            key: value for key, value in snapshot.policy.to_dict().items() if value != given[key]
         }
 
     def _apply(self, name: str, held: _Conversation, event: Event) -> list[dict[str, Any]]:

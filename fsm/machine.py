@@ -1,23 +1,20 @@
 """Runs the table on `transitions`: one shared machine, and a throwaway cursor for each step."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
-import attrs
 import transitions
 
 from idlecompact.fsm.actions import Action
 from idlecompact.fsm.cursor import RECORD, Cursor
 from idlecompact.fsm.events import EVENTS, Answered, Event, Finished
 from idlecompact.fsm.rows import Row
-from idlecompact.fsm.snapshot import Facts, Snapshot, State
+from idlecompact.fsm.snapshot import Facts, Snapshot, State, facts_of
 from idlecompact.fsm.table import TABLE
 
 SETTLE = "settle"  # the trigger of the guard-only rows
 MAX_MOVES = 16  # a step that fires more rows than this has met a loop in the table
 
-_facts = attrgetter(*attrs.fields_dict(Facts))
 _TICKET_OPEN_IN: dict[type[Event], State] = {
     Answered: State.AWAITING_CONFIRMATION,
     Finished: State.COMPACTING,
@@ -69,7 +66,7 @@ class Machine:
 
     def trace(self, snapshot: Snapshot, event: Event) -> tuple[Snapshot, tuple[Action, ...], tuple[Row, ...]]:
         """Like `step`, and also give the rows that fired, in order."""
-        cursor = Cursor(*_facts(snapshot))
+        cursor = Cursor(*facts_of(snapshot))
         cursor.event, cursor.actions = event, []
         open_in = _TICKET_OPEN_IN.get(type(event))
         if open_in and (cursor.state != open_in or cursor.ticket != cursor.event.ticket):
@@ -86,7 +83,7 @@ class Machine:
             if len(fired) > MAX_MOVES:
                 raise RuntimeError(f"the table loops at {row.why!r}")
 
-        after: Any = Facts(*_facts(cursor))
+        after: Any = Facts(*facts_of(cursor))
         after.__class__ = Snapshot  # the same slots, and three times as fast to fill before they are frozen
         return after, tuple(cursor.actions), tuple(fired)
 

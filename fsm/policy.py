@@ -1,6 +1,6 @@
 """The settings of one conversation."""
 
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from attrs import field, fields_dict, frozen
 
@@ -29,10 +29,16 @@ class Policy:
 
         def __new__(cls, /, **settings: object) -> "Policy":
             for name in settings:
-                if name not in fields_dict(cls):
-                    raise unknown("setting", name, fields_dict(cls))
+                if name not in _NAMES:
+                    raise unknown("setting", name, _NAMES)
             return object.__new__(cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _NAMES}
 
     @classmethod
     def from_dict(cls, settings: object) -> "Policy":
         return build(cls, settings, "setting")
+
+
+_NAMES = tuple(fields_dict(Policy))

@@ -2,6 +2,7 @@
 
 import json
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any, Literal, get_args
 
 import attrs
@@ -100,13 +101,17 @@ class Facts:
         return self.retry_at if self.retry_at > self.now else None
 
 
+FACTS = tuple(attrs.fields_dict(Facts))
+facts_of = attrgetter(*FACTS)
+
+
 @attrs.frozen(weakref_slot=False)
 class Snapshot(Facts):
     """Start with `Snapshot()` or `Snapshot(policy)`; `step` makes the rest."""
 
     def to_dict(self) -> dict[str, Any]:
-        facts = attrs.asdict(self)
-        return {"format": FORMAT, **facts, "state": str(self.state), "tasks": list(self.tasks)}
+        data = {"format": FORMAT, **dict(zip(FACTS, facts_of(self), strict=True))}
+        return data | {"policy": self.policy.to_dict(), "state": str(self.state), "tasks": list(self.tasks)}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict())

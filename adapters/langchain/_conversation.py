@@ -71,7 +71,7 @@ class Conversation:
             self._meter, self._summary, self._cover, self._history = record.meter, record.summary, None, None
             policy = self._policy(record)
             if changed := policy != self.driver.snapshot.policy:
-                self.driver.configure(**attrs.asdict(policy))
+                self.driver.configure(**policy.to_dict())
             self.driver.restore(record.snapshot)
             if changed:  # that saved the old snapshot
                 self.save()
@@ -87,12 +87,12 @@ class Conversation:
         if self.store and not self._closed:
             snapshot = self.driver.snapshot
             settings = {}
-            if snapshot.policy != self._defaults:
-                settings = dict(attrs.asdict(snapshot.policy).items() - attrs.asdict(self._defaults).items())
+            if snapshot.policy is not self._defaults:
+                settings = dict(snapshot.policy.to_dict().items() - self._defaults.to_dict().items())
             self.store.save(Record(snapshot, settings, self._meter, self._summary))
 
     def _policy(self, record: Record) -> fsm.Policy:
-        return fsm.Policy.from_dict(attrs.asdict(self._defaults) | record.settings)
+        return fsm.Policy.from_dict(self._defaults.to_dict() | record.settings)
 
     def _observe(
         self, before: fsm.Snapshot, event: fsm.Event, after: fsm.Snapshot, actions: Sequence[fsm.Action]

@@ -220,9 +220,9 @@ def test_no_overlap_no_loss_no_leak():
         )
         host.threads_before = our_threads()
 
-        def noted_enter(self):
-            place = enter(self)
-            host.arrived.append(place)
+        def noted_enter(self, turn):
+            place = enter(self, turn)
+            host.arrived.append(turn)
             return place
 
         with (
