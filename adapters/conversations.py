@@ -6,6 +6,22 @@ from typing import Generic
 
 from idlecompact.adapters.driver import Driver, Options
 from idlecompact.adapters.pool import C, Pool
+from idlecompact.adapters.results import log
+
+
+class _Contained:
+    """Wrap an adapter's own work in `contained`: our failure must not fail the host's turn."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if failed := isinstance(error, Exception):
+            log.error("the adapter failed; the turn goes on without it", exc_info=error)
+        return failed
+
+
+contained = _Contained()
 
 
 class Conversations(Generic[C]):

@@ -1,6 +1,5 @@
 """One conversation: its driver, its model calls, its compaction, and what is stored of it."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,15 +16,15 @@ from langgraph.pregel import Pregel
 from idlecompact import fsm
 from idlecompact.adapters import texts
 from idlecompact.adapters.calls import Compacted, Compaction
+from idlecompact.adapters.conversations import contained
 from idlecompact.adapters.driver import Driver, Options
 from idlecompact.adapters.langchain._meter import Meter, output_cap, size, window_of
 from idlecompact.adapters.langchain._store import Record, Store
 from idlecompact.adapters.langchain._summariser import Loop, Summariser, blocking, evicted
 from idlecompact.adapters.langchain._summary import Cover, Summary, first_turn, is_summary, summary_message
+from idlecompact.adapters.results import log
 
 Graph = Pregel[Any, Any, Any, Any]
-
-log = logging.getLogger("idlecompact")
 
 
 @contextmanager
@@ -116,18 +115,22 @@ class Conversation:
 
     def update(self, history: Sequence[AnyMessage]) -> dict[str, Any] | None:
         """The change that puts the summary into the graph's state."""
-        cover, self._cover = self._find(history), None
+        cover = None
+        with contained:
+            cover = self._find(history)
+        self._cover = None
         return {"messages": cover.update()} if cover and cover.ids else None
 
     def measure(self, request: ModelRequest[Any]) -> tuple[ModelRequest[Any], int]:
         """Report a request that is about to go out. Returns it with any summary in place, and its size."""
-        self._history, self._result = request.state["messages"], ()
-        if (cover := self._find(self._history)) and cover.ids:
-            request = request.override(messages=cover.over(request.messages))
-        tokens = self._meter.before(request)
-        self.driver.tasks(_open_todos(request.state.get("todos")))
-        window = window_of(request.model)
-        self.driver.usage(tokens, window=window, max_output=output_cap(request), projected=True)
+        self._history, self._result, tokens = request.state["messages"], (), 0
+        with contained:
+            if (cover := self._find(self._history)) and cover.ids:
+                request = request.override(messages=cover.over(request.messages))
+            tokens = self._meter.before(request)
+            self.driver.tasks(_open_todos(request.state.get("todos")))
+            window = window_of(request.model)
+            self.driver.usage(tokens, window=window, max_output=output_cap(request), projected=True)
         return request, tokens
 
     def with_notice(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
@@ -142,7 +145,8 @@ class Conversation:
     def answered(self, request: ModelRequest[Any], tokens: int, result: Sequence[BaseMessage]) -> None:
         if result:
             self._result = result
-            self.driver.usage(self._meter.after(request.messages, tokens, result))
+            with contained:
+                self.driver.usage(self._meter.after(request.messages, tokens, result))
 
     def _find(self, history: Sequence[AnyMessage]) -> Cover | None:
         if self._summary and not self._cover:

@@ -24,8 +24,10 @@ from idlecompact.adapters.langchain._meter import Meter
 from idlecompact.adapters.langchain._summariser import Loop, blocking
 from idlecompact.adapters.langchain._summary import Summary
 from idlecompact.fsm import Snapshot
+from idlecompact.fsm.checks import invalid
 
 NAMESPACE = "idlecompact"
+FORMAT = 1
 
 log = logging.getLogger("idlecompact")
 
@@ -40,6 +42,7 @@ class Record:
     def to_json(self) -> str:
         return json.dumps(
             {
+                "format": FORMAT,
                 "snapshot": self.snapshot.to_dict(),
                 "settings": self.settings,
                 "meter": attrs.astuple(self.meter, recurse=False),
@@ -50,6 +53,8 @@ class Record:
     @classmethod
     def from_json(cls, text: str) -> "Record":
         data = json.loads(text)
+        if data.get("format") != FORMAT:
+            raise invalid("the record's format", data.get("format"), str(FORMAT))
         summary = data["summary"] and Summary(*data["summary"])
         return cls(Snapshot.from_dict(data["snapshot"]), data["settings"], Meter(*data["meter"]), summary)
 

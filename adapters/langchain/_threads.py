@@ -10,10 +10,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._config import (
-    ensure_config,
-    merge_configs,
-)  # langchain_core's differ in what a run inherits
+from langgraph._internal._config import ensure_config, merge_configs  # langchain_core's inherit differently
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 

@@ -1,6 +1,5 @@
 """Turns Pydantic AI's hooks into calls of the driver."""
 
-import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import Planning, PlanStore
 
 from idlecompact.adapters import texts
-from idlecompact.adapters.conversations import Conversations
+from idlecompact.adapters.conversations import Conversations, contained
 from idlecompact.adapters.driver import Driver, Options
 from idlecompact.adapters.pydantic_ai._conversation import Conversation
 from idlecompact.adapters.pydantic_ai._loops import POLL
@@ -29,8 +28,6 @@ from idlecompact.fsm import Policy
 from idlecompact.fsm.checks import invalid
 
 Run = tuple[str | None, str | None]  # a conversation's id and a run's
-
-log = logging.getLogger("idlecompact")
 
 
 class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
@@ -94,7 +91,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         async with turn:
             self._running[run] = conversation
             try:
-                with _contained:
+                with contained:
                     conversation.begin(ctx.messages)
                     conversation.plan = _plan_store(ctx)
                 result = await handler()
@@ -106,7 +103,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
                 return result
             finally:
                 self._running.pop(run, None)
-                with _contained:
+                with contained:
                     conversation.end()
                 if waiting:
                     turn.suspend()  # it stopped between a tool call and its result
@@ -120,7 +117,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         driver = conversation.driver
         if conversation.plan:
             await _report_plan(conversation.plan, driver)
-        with _contained:
+        with contained:
             driver.usage(
                 conversation.measure(ctx, request),
                 window=request.model.context_window,
@@ -144,7 +141,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         """Deliver a finished summary. Nothing is summarised here, because a turn is running."""
         if not (conversation := self._of(ctx)):
             return None
-        with _contained:
+        with contained:
             if request.reason == "manual" and request.capabilities is None and not conversation.swap:
                 conversation.driver.request()  # `compact=True` or `agent.compact_history`
             if request.reason != "context_overflow" or request.capabilities:  # not the host's own recovery
@@ -174,21 +171,9 @@ def _plan_store(ctx: RunContext[Any]) -> PlanStore | None:
 
 
 async def _report_plan(plan: PlanStore, driver: Driver) -> None:
-    with _contained:
+    with contained:
         items = await plan.get_items()
         driver.tasks(item.content for item in items if item.status not in ("completed", "cancelled"))
-
-
-class _Contained:
-    """Our failure must not fail the host's turn."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if failed := isinstance(error, Exception):
-            log.error("the Pydantic AI adapter failed; the turn goes on without it", exc_info=error)
-        return failed
 
 
 class _FixedToolset(FunctionToolset[Any]):
@@ -199,6 +184,3 @@ class _FixedToolset(FunctionToolset[Any]):
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         self._prepared = self._prepared or await super().get_tools(ctx)
         return self._prepared.copy()
-
-
-_contained = _Contained()
