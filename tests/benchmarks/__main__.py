@@ -17,6 +17,7 @@ BENCHMARKS = {
     "dsh": ("dsh", "measure"),
     "explain": ("explain", "measure"),
 }
+FORMATS = ("", ",.2f", ",.2f", ".3f")
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
@@ -26,4 +27,4 @@ if unknown := set(names) - set(BENCHMARKS):
 for name in names:
     module, function = BENCHMARKS[name]
     rows = getattr(import_module(f"tests.benchmarks.{module}"), function)()
-    print(f"\n{name}\n\n{tabulate(rows, headers='keys', tablefmt='github', floatfmt=',.2f')}", flush=True)
+    print(f"\n{name}\n\n{tabulate(rows, headers='keys', tablefmt='github', floatfmt=FORMATS)}", flush=True)

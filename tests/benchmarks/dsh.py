@@ -2,7 +2,7 @@
 
 A timer plugin outside all others takes the time of the checks before a step, which is where ours
 works, and of the whole step against a model that answers at once. Medians; `peer` is DSH
-without the plugin, and `ratio` is ours / peer.
+without the plugin.
 """
 
 import tempfile
@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+from tests.benchmarks.rows import row
 from tests.dsh.model import Reply
 from tests.dsh.rig import STEP, Dsh, todos
 
@@ -49,15 +50,9 @@ def measure() -> list[dict]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         hosts = [stack.enter_context(_dsh(folder / str(plugin), plugin)) for plugin in (True, False)]
         return [
-            {
-                "what": f"{what}, {length:,} messages{'' if tokens else ', no usage reported'}: ms",
-                "ours": ours,
-                "peer": peer,
-                "ratio": ours / peer,
-                "target": "",
-            }
+            row(f"ms for {what}, {length:,} messages{'' if tokens else ', no usage reported'}", ours, peer)
             for length, tokens in CASES
             for what, ours, peer in zip(
-                ("checks before a step", "whole step"), *_times(hosts, length, tokens), strict=True
+                ("the checks before a step", "a whole step"), *_times(hosts, length, tokens), strict=True
             )
         ]

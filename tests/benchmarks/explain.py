@@ -14,6 +14,7 @@ from idlecompact import fsm
 from idlecompact.adapters.journal import Journal
 from idlecompact.cli import main
 from idlecompact.explain import workload
+from tests.benchmarks.rows import row
 from tests.explain.rig import Recorder, recording
 
 TURNS = 400  # a usual journal: about 5,000 events
@@ -56,13 +57,9 @@ def _lines(path):
 
 def _scaling(what, inputs, *flags):
     usual, large = (_least(partial(_command, what.split()[0], path, *flags), 3) for path in inputs)
-    return {
-        "what": f"{what}: {_lines(inputs[1]):,} lines against {_lines(inputs[0]):,}",
-        "ours": f"{large:.2f} s",
-        "peer": f"{usual:.2f} s",
-        "ratio": large / usual,
-        "target": LINEAR,
-    }
+    return row(
+        f"s for {what}: {_lines(inputs[1]):,} lines against {_lines(inputs[0]):,}", large, usual, LINEAR
+    )
 
 
 def _recording_cost(folder):
@@ -70,13 +67,7 @@ def _recording_cost(folder):
     record = partial(Journal(folder / "cost.jsonl").record, "a", before, event, *fsm.step(before, event))
     calls = record, partial(fsm.step, before, event)
     ours, peer = (_least(lambda call=call: [call() for _ in range(2000)], 3) / 2000 for call in calls)
-    return {
-        "what": "writing an event to the journal, against its `step`",
-        "ours": f"{ours * 1e6:.0f} µs",
-        "peer": f"{peer * 1e6:.0f} µs",
-        "ratio": ours / peer,
-        "target": "",
-    }
+    return row("µs to write an event to the journal: its `step`", ours * 1e6, peer * 1e6)
 
 
 def measure() -> list[dict]:

@@ -1,6 +1,5 @@
 """The LangChain adapter beside the host's own `SummarizationMiddleware`, in real runs."""
 
-import os
 import time
 import uuid
 from collections import Counter
@@ -20,18 +19,11 @@ from langgraph.checkpoint.memory import InMemorySaver
 from idlecompact.adapters.langchain import IdleCompact
 from idlecompact.adapters.langchain._store import Store
 from tests.benchmarks import workload
+from tests.benchmarks.rows import row
 from tests.langchain.rig import Played, call, thread
 
-os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
-
-CHEAPER = dict(zip(workload.HISTORY_SIZES, (2, 10, 50), strict=True))
 TRIGGER = ("fraction", workload.THRESHOLD)
 CALLS = workload.STEPS + 1  # of the model, in a turn
-
-
-def row(what, ours, peer, target):
-    ratio = ours / peer if peer else None
-    return {"what": f"LangChain, {what}", "ours": ours, "peer": peer, "ratio": ratio, "target": target}
 
 
 def reply(tokens, more):
@@ -139,13 +131,13 @@ def whole_steps(messages):
 def measure():
     """All our work in a turn of six model calls, divided by six."""
     rows, stored, firsts = [], [], []
-    for messages, times in CHEAPER.items():
+    for messages, target in workload.STEP_TARGETS.items():
         first, later = step_costs(messages, None)
-        rows.append(row(f"µs a step at {messages:,} messages", *later, 1 / times))
-        firsts.append(row(f"the same in a first turn on {messages:,} unseen messages", *first, None))
+        rows.append(row(f"µs a step at {messages:,} messages", *later, target))
+        firsts.append(row(f"the same in a first turn on {messages:,} unseen messages", *first))
         _, later = step_costs(messages, InMemorySaver())
-        stored.append(row(f"the same at {messages:,} messages with a checkpointer", *later, 1 / times))
-    whole = row("µs for the agent's whole step at 100 messages with a checkpointer", *whole_steps(100), None)
+        stored.append(row(f"the same at {messages:,} messages with a checkpointer", *later, target))
+    whole = row("µs for the agent's whole step at 100 messages with a checkpointer", *whole_steps(100))
     return [*rows, *stored, *firsts, whole]
 
 
@@ -188,14 +180,11 @@ def converse(seed, steps, ours):
         try:
             agent.invoke({"messages": "go"}, thread(), durability="exit")
         except ContextOverflowError:
-            counts["lost"] += 1
+            counts["turns lost"] += 1
         turns.append((start, time.monotonic()))
         time.sleep(workload.READING_SECONDS)
     idle.settle()
-    counts["compactions"] = len(calls)
-    counts["interruptions"] = counts["rescues"] if ours else len(calls)
-    counts["waiting"] = sum(max(0, min(b, d) - max(a, c)) for a, b in turns for c, d in calls)
-    return counts
+    return workload.tally(counts, ours, turns, calls)
 
 
 def side_by_side():
@@ -203,14 +192,4 @@ def side_by_side():
         with ThreadPoolExecutor(len(workload.SEEDS)) as threads:
             return sum(threads.map(lambda seed: converse(seed, steps, ours), workload.SEEDS), Counter())
 
-    rows = []
-    for steps, target in ((workload.STEPS, 1 / 3), (workload.LONG_STEPS, None)):
-        ours, peer = (seeds(steps, each) for each in (True, False))
-        for name, words, goal in (
-            ("interruptions", "interruptions", target),
-            ("waiting", "seconds waited", target),
-            ("compactions", "compactions", None),
-            ("lost", "turns lost", 0),
-        ):
-            rows.append(row(f"{steps} steps a turn, {words}", ours[name], peer[name], goal))
-    return rows
+    return workload.compare(seeds)

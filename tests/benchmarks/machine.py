@@ -13,12 +13,13 @@ from idlecompact import fsm
 from idlecompact.fsm.cursor import RECORD, Cursor
 from idlecompact.fsm.machine import SETTLE
 from idlecompact.fsm.table import TABLE
+from tests.benchmarks.rows import row
 
 EDGES = [
-    (trigger, source, row)
-    for row in TABLE
-    for trigger in [event.type for event in row.events] or [SETTLE]
-    for source in row.sources
+    (trigger, source, rule)
+    for rule in TABLE
+    for trigger in [event.type for event in rule.events] or [SETTLE]
+    for source in rule.sources
 ]
 TRIGGERS = {(trigger, source) for trigger, source, _ in EDGES}
 
@@ -80,9 +81,9 @@ class MachineEach(Peer):
     def __init__(self):
         self.cursor = Cursor()
         self.machine = transitions.Machine(None, fsm.State, initial=None, auto_transitions=False)
-        for trigger, source, row in EDGES:
+        for trigger, source, rule in EDGES:
             self.machine.add_transition(
-                trigger, source, row.target, list(row.guards), before=list(row.effects)
+                trigger, source, rule.target, list(rule.guards), before=list(rule.effects)
             )
 
     def fire(self, trigger):
@@ -90,20 +91,20 @@ class MachineEach(Peer):
 
 
 def _chart():
-    def holds(row):
-        return lambda machine: all(guard(machine.cursor) for guard in row.guards)
+    def holds(rule):
+        return lambda machine: all(guard(machine.cursor) for guard in rule.guards)
 
-    def run(row):
+    def run(rule):
         def effects(machine):
-            for effect in row.effects:
+            for effect in rule.effects:
                 effect(machine.cursor)
-            machine.cursor.state, machine.fired = row.target or machine.cursor.state, True
+            machine.cursor.state, machine.fired = rule.target or machine.cursor.state, True
 
         return effects
 
     states = {state.name: {"initial": state == "normal", "on": {}} for state in fsm.State}
-    for trigger, source, row in EDGES:
-        edge = {"target": (row.target or source).name, "cond": holds(row), "on": run(row)}
+    for trigger, source, rule in EDGES:
+        edge = {"target": (rule.target or source).name, "cond": holds(rule), "on": run(rule)}
         states[source.name]["on"].setdefault(trigger, []).append(edge)
     return create_machine_class_from_definition("Chart", states=states)
 
@@ -147,10 +148,9 @@ def measure():
     assert all(actions == rounds[0][0][1] for _, actions in rounds[0]), "the peers must decide the same"
     ours, each, chart = (min(spent for spent, _ in runs) for runs in zip(*rounds, strict=True))
     small, *large = size(Ours, 1000), size(MachineEach, 50), size(PythonStatemachine, 50)
-    rows = [
-        ("step, µs an event: a Machine each", ours, each, ""),
-        ("step, µs an event: python-statemachine", ours, chart, "5 times faster"),
-        ("bytes a conversation: a Machine each", small, large[0], "under 1 KB"),
-        ("bytes a conversation: python-statemachine", small, large[1], "under 1 KB"),
+    return [
+        row("µs an event: a Machine each", ours, each),
+        row("µs an event: python-statemachine", ours, chart, "at most 0.2"),
+        row("bytes a conversation: a Machine each", small, large[0], "ours under 1 KB"),
+        row("bytes a conversation: python-statemachine", small, large[1], "ours under 1 KB"),
     ]
-    return [{"what": w, "ours": o, "peer": p, "ratio": p / o, "target": t} for w, o, p, t in rows]

@@ -1,7 +1,6 @@
 """The Pydantic AI adapter beside the host's own `CompactionThreshold`, in real runs."""
 
 import asyncio
-import os
 import time
 from collections import Counter
 from statistics import median
@@ -16,22 +15,10 @@ from pydantic_ai_harness.compaction import SummarizingCompaction
 
 from idlecompact.adapters.pydantic_ai import IdleCompact
 from tests.benchmarks import workload
+from tests.benchmarks.rows import row
 from tests.pydantic_ai.scripted import Scripted, texts
 
-os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", PYDANTIC_AI_NO_BANNER="1")
-
-CHEAPER = dict(zip(workload.HISTORY_SIZES, (2, 10, 50), strict=True))
 TURN = 2 * (workload.STEPS + 1)  # messages
-
-
-def row(what, ours, peer, target):
-    return {
-        "what": what,
-        "ours": ours,
-        "peer": peer,
-        "ratio": peer / ours if ours else None,
-        "target": target,
-    }
 
 
 class Stopwatch(Counter):
@@ -115,12 +102,10 @@ async def step_costs(messages):
 
 def measure():
     rows, firsts = [], []
-    for messages, times in CHEAPER.items():
+    for messages, target in workload.STEP_TARGETS.items():
         first, later = asyncio.run(step_costs(messages))
-        rows.append(row(f"Pydantic AI, µs a step at {messages:,} messages", *later, f"at least {times}"))
-        firsts.append(
-            row(f"Pydantic AI, the same in a first turn on {messages:,} unseen messages", *first, None)
-        )
+        rows.append(row(f"µs a step at {messages:,} messages", *later, target))
+        firsts.append(row(f"the same in a first turn on {messages:,} unseen messages", *first))
     return rows + firsts
 
 
@@ -159,28 +144,15 @@ async def converse(seed, steps, ours):
         try:
             history = (await agent.run("go", message_history=history)).all_messages()
         except ModelContextWindowExceededError:
-            counts["lost"] += 1
+            counts["turns lost"] += 1
         turns.append((start, time.monotonic()))
         await asyncio.sleep(workload.READING_SECONDS)
     await idle.asettle()
-    counts["compactions"] = len(calls)
-    counts["interruptions"] = counts["rescues"] if ours else len(calls)
-    counts["waiting"] = sum(max(0, min(b, d) - max(a, c)) for a, b in turns for c, d in calls)
-    return counts
+    return workload.tally(counts, ours, turns, calls)
 
 
 def side_by_side():
     async def seeds(steps, ours):
         return sum(await asyncio.gather(*(converse(seed, steps, ours) for seed in workload.SEEDS)), Counter())
 
-    rows = []
-    for steps, target in ((workload.STEPS, "at least 3"), (workload.LONG_STEPS, None)):
-        ours, peer = (asyncio.run(seeds(steps, each)) for each in (True, False))
-        for name, words, goal in (
-            ("interruptions", "interruptions", target),
-            ("waiting", "seconds waited", target),
-            ("compactions", "compactions", None),
-            ("lost", "turns lost", "ours 0"),
-        ):
-            rows.append(row(f"Pydantic AI, {steps} steps a turn, {words}", ours[name], peer[name], goal))
-    return rows
+    return workload.compare(lambda *run: asyncio.run(seeds(*run)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.machine import conversation
+from tests.benchmarks.rows import row
 
 SERVE = ["-m", "idlecompact", "serve"]
 ECHO = ["-c", "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"]
@@ -52,10 +53,6 @@ def feed(process, lines):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
-def row(what, ours, peer, target):
-    return {"what": what, "ours": ours, "peer": peer, "ratio": peer / ours, "target": target}
-
-
 def measure():
     events = conversation(2000)
     lines = [line("a", event) for event in events]
@@ -76,11 +73,11 @@ def measure():
 
     return [
         row(
-            "serve, ms to the first reply: a bare interpreter",
+            "ms to the first reply: a bare interpreter",
             *map(median, zip(*starts, strict=True)),
-            "+150 ms",
+            "within 150 ms",
         ),
-        row("serve, µs a round trip: a JSON echo", median(ours), median(echo), "ratio over 0.5"),
-        row("serve, MB with 100,000 conversations: with one", full, empty, ""),
-        row("serve, MB after a million events: after 100,000", late, early, "flat"),
+        row("µs a round trip: a JSON echo", median(ours), median(echo), "under 2"),
+        row("MB with 100,000 conversations: with one", full, empty, ""),
+        row("MB after a million events: after 100,000", late, early, "flat"),
     ]

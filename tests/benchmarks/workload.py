@@ -3,6 +3,8 @@
 import random
 from math import log
 
+from tests.benchmarks.rows import row
+
 WINDOW = 32_000
 THRESHOLD = 0.75
 TURNS = 40
@@ -12,7 +14,7 @@ SEEDS = range(5)
 SUMMARISER_SECONDS = 1.0
 READING_SECONDS = 1.1  # between an answer and the next prompt
 SUMMARY = "summary " * 200
-HISTORY_SIZES = (100, 1_000, 10_000)  # messages, for the cost of a step
+STEP_TARGETS = {100: "at most 0.5", 1_000: "at most 0.1", 10_000: "at most 0.02"}  # by messages
 
 
 def tool_outputs(seed, steps=STEPS, turns=TURNS):
@@ -30,3 +32,21 @@ def filler(characters):
 def tokens(text):
     """How the scripted provider counts."""
     return len(text) // 4
+
+
+def tally(counts, ours, turns, calls):
+    """Complete `counts` from the times at which turns and summariser calls began and ended."""
+    counts["compactions"] = len(calls)
+    counts["interruptions"] = counts["rescues"] if ours else len(calls)  # a built-in only acts in a turn
+    counts["seconds waited"] = sum(max(0, min(b, d) - max(a, c)) for a, b in turns for c, d in calls)
+    return counts
+
+
+def compare(all_seeds):
+    """`all_seeds(steps, ours)` gives the summed counts."""
+    rows = []
+    for steps, target in ((STEPS, "at most 0.33"), (LONG_STEPS, "")):
+        ours, peer = (all_seeds(steps, each) for each in (True, False))
+        goals = {"interruptions": target, "seconds waited": target, "compactions": "", "turns lost": "ours 0"}
+        rows += [row(f"{steps} steps a turn, {name}", ours[name], peer[name], goals[name]) for name in goals]
+    return rows
