@@ -215,13 +215,13 @@ class Turn:
         self._driver, self._owner = driver, owner
 
     def __enter__(self) -> None:
-        if admitted := self._queue(threading.current_thread()):
+        if admitted := self._queue(threading.current_thread(), None):  # it would block a loop that runs here
             with self._waiting():
                 admitted.result()
         self._driver._owner = self._here
 
     async def __aenter__(self) -> None:
-        if admitted := self._queue(asyncio.current_task()):
+        if admitted := self._queue(asyncio.current_task(), asyncio.get_running_loop()):
             with self._waiting():
                 await wait_for(admitted)
         self._driver._owner = self._here
@@ -242,13 +242,13 @@ class Turn:
                 self._driver._owner = None
             self._driver._engine.leave(self, ended)
 
-    def _queue(self, here: object) -> Future[None] | None:
+    def _queue(self, here: object, loop: asyncio.AbstractEventLoop | None) -> Future[None] | None:
         self._here = self._owner or here
         if self._driver._owner is self._here:
             raise RuntimeError(
                 "this conversation's turn is already running here; a subagent needs its own Driver"
             )
-        return self._driver._engine.enter(self)
+        return self._driver._engine.enter(self, loop)
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:

@@ -17,7 +17,7 @@ import attrs
 
 from idlecompact import fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.background import Job, running_loop, signal, timer
+from idlecompact.adapters.background import Job, signal, timer
 from idlecompact.adapters.calls import (
     CompactCallback,
     Compaction,
@@ -58,7 +58,7 @@ class Engine:
     model_notice: str | None = None
     compactions: int = 0  # that succeeded
 
-    _loop: asyncio.AbstractEventLoop | None = None  # where the last turn ran, and so where coroutines run
+    _loop: asyncio.AbstractEventLoop | None = None  # of the last `async with`, where coroutines run
     _skew: float = 0  # how far a restored snapshot's clock was ahead of ours
     _quiet: range = range(0)  # readings that may be held
     _unsent: int = 0  # the last of them
@@ -144,10 +144,10 @@ class Engine:
 
     # The gate.
 
-    def enter(self, turn: object) -> Future[None] | None:
+    def enter(self, turn: object, loop: asyncio.AbstractEventLoop | None) -> Future[None] | None:
         """Start a turn, or queue it and give a future to wait for. Call `leave` whatever happens."""
         with self.lock:
-            self._loop = running_loop()
+            self._loop = loop
             if (job := self._compacting) and job.stranded and not job.argument.committing:
                 self._abort()
                 self._compaction_ended(job, self.snapshot.ticket, "busy", None)

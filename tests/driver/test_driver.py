@@ -199,6 +199,16 @@ def test_callbacks_run_on_the_turns_loop_without_its_context():
     asyncio.run(main())
 
 
+def test_a_blocking_turn_inside_a_loop_does_not_wait_for_that_loop():
+    async def main():
+        driver = Driver(seven, policy=Policy(compaction_timeout=10))
+        fill(driver)
+        with driver.turn():
+            return driver.snapshot.left
+
+    assert asyncio.run(main()) == 7
+
+
 def test_a_nested_turn_is_an_error_not_a_deadlock():
     driver = Driver(None)
     with driver.turn(), pytest.raises(RuntimeError, match="its own Driver"), driver.turn():

@@ -220,8 +220,8 @@ def test_no_overlap_no_loss_no_leak():
         )
         host.threads_before = our_threads()
 
-        def noted_enter(self, turn):
-            place = enter(self, turn)
+        def noted_enter(self, turn, loop):
+            place = enter(self, turn, loop)
             host.arrived.append(turn)
             return place
 
