@@ -63,7 +63,6 @@ class World:
     accepts: int = 100_000  # the largest request that the provider takes
     answers: deque[bool] | None = None  # the user's, in order; `None` if there is nobody to ask
     summariser: Literal["works", "fails", "empty", "verbose"] = "works"
-    summary_size: float = 0  # as a percentage of the window
 
     requests: list[str] = Factory(list)
     summaries: list[str] = Factory(list)  # what the summariser was shown
@@ -144,7 +143,7 @@ class World:
             raise ModelError("the scripted summariser failed")
         if self.summariser == "empty":
             return ""
-        size = 2 * tokens(shown) if self.summariser == "verbose" else self._share(self.summary_size)
+        size = 2 * tokens(shown) if self.summariser == "verbose" else 0
         return SUMMARY + "".join(f" <<{name}.{number}>>" for name, number in found) + self._filler(size)
 
     def notify(self, notice: Notice | str) -> None:
