@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from idlecompact.fsm import InvalidInput, Policy, checks
+from idlecompact.fsm.policy import SETTINGS
 
 THRESHOLDS = frozenset({"threshold_ratio", "threshold_tokens"})
 
@@ -19,7 +18,7 @@ class Config:
     def __init__(self, file: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> None:
         stored = _read(Path(file)) if file else {}
         self._base = overlay(stored, overrides or {})
-        known = (*attrs.fields_dict(Policy), "journal", "models")
+        known = (*SETTINGS, "journal", "models")
         for name in self._base.keys() - known:
             raise checks.unknown("setting", name, known)
 

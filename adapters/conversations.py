@@ -28,7 +28,8 @@ class Conversations(Generic[C]):
     """A base for an adapter. `make(id)` builds its record of one conversation, which has a `driver`."""
 
     def __init__(self, make: Callable[[str], C], options: Options) -> None:
-        Driver(None, **options)  # refuses a bad option now, not in a turn
+        checked = Driver(None, **options)  # refuses a bad option now, not in a turn
+        self._tool_description = checked.tool_description
         self._make = make
         self._pool: Pool[str, C] = Pool(make)
 

@@ -24,6 +24,7 @@ import attrs
 import orjson
 
 from idlecompact.fsm import Action, Event, Policy, Snapshot
+from idlecompact.fsm.snapshot import FACTS
 
 FORMAT = 1
 KEY = "idlecompact_journal"  # the first key of every line; its value is the format
@@ -33,7 +34,7 @@ MAX_NAME = 1000  # characters kept of a conversation's name
 
 _HEAD = 1024  # bytes read to tell a journal from another file
 _SLACK = 2**20  # how far a file may overrun while another process is rotating it
-_FACTS = tuple(name for name in attrs.fields_dict(Snapshot) if name != "policy")
+_FACTS = tuple(name for name in FACTS if name != "policy")
 _facts = attrgetter(*_FACTS)
 _BLANK = Snapshot()
 

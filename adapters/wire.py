@@ -1,6 +1,7 @@
 """The wire: one JSON request a line in, exactly one reply a line out, for many conversations."""
 
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -11,6 +12,7 @@ from idlecompact.adapters import texts
 from idlecompact.adapters.config import Config, overlay
 from idlecompact.fsm import Action, Closed, Configure, Event, InvalidInput, Policy, Snapshot, checks, step
 from idlecompact.fsm.events import EVENTS
+from idlecompact.fsm.policy import SETTINGS
 
 if TYPE_CHECKING:
     from idlecompact.adapters.journal import Journal
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
 MAX_LINE = 2**20  # bytes
 MAX_NAME = 1000  # characters in the name of a conversation or a model
 REQUESTS = frozenset({*EVENTS, "status", "restore"})
-_SETTINGS = attrs.fields_dict(Policy)
-BOM = b"\xef\xbb\xbf"
 
 
 @attrs.define
@@ -104,7 +104,7 @@ class Server:
         if not isinstance(changes := fields.get("settings"), dict):
             raise checks.invalid("settings", changes, "an object")
         merged = overlay(held.settings or {}, changes)
-        own = {key: value for key, value in merged.items() if value is not None or key not in _SETTINGS}
+        own = {key: value for key, value in merged.items() if value is not None or key not in SETTINGS}
         event = checks.build(Configure, {**fields, "settings": self._config.policy(held.model, own)}, "field")
         held.settings = own
         return event
@@ -141,7 +141,7 @@ def _parse(line: bytes) -> dict[str, Any]:
     if len(line) > MAX_LINE and len(line.removesuffix(b"\n")) > MAX_LINE:
         raise InvalidInput(f"the line is longer than {MAX_LINE:,} bytes")
     try:
-        request = orjson.loads(line.removeprefix(BOM))
+        request = orjson.loads(line.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise InvalidInput(f"the line is not JSON in UTF-8: {error}") from None
     if not isinstance(request, dict):

@@ -29,16 +29,16 @@ class Policy:
 
         def __new__(cls, /, **settings: object) -> "Policy":
             for name in settings:
-                if name not in _NAMES:
-                    raise unknown("setting", name, _NAMES)
+                if name not in SETTINGS:
+                    raise unknown("setting", name, SETTINGS)
             return object.__new__(cls)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _NAMES}
+        return {name: getattr(self, name) for name in SETTINGS}
 
     @classmethod
     def from_dict(cls, settings: object) -> "Policy":
         return build(cls, settings, "setting")
 
 
-_NAMES = tuple(fields_dict(Policy))
+SETTINGS = tuple(fields_dict(Policy))

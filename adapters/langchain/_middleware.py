@@ -14,7 +14,7 @@ from langgraph.config import get_config
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
-from idlecompact.adapters.driver import Driver, Options
+from idlecompact.adapters.driver import Options
 from idlecompact.adapters.langchain._conversation import Graph
 from idlecompact.adapters.langchain._run import Run
 from idlecompact.adapters.langchain._summariser import Summariser, refused
@@ -47,8 +47,7 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         def compact_now() -> str:
             return json.dumps(self._compact_now())
 
-        description = Driver(None, **options).tool_description
-        self.tools = [StructuredTool.from_function(compact_now, description=description)]
+        self.tools = [StructuredTool.from_function(compact_now, description=self._tool_description)]
 
     def attach(self, agent: G) -> G:
         """A copy of the agent whose runs are known to begin and end. Use it in place of the agent."""

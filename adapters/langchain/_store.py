@@ -5,7 +5,6 @@ turn that another worker had just saved. Nothing here writes there.
 """
 
 import json
-import logging
 import threading
 from functools import partial
 from typing import Any
@@ -23,13 +22,12 @@ from idlecompact.adapters.background import Job, signal
 from idlecompact.adapters.langchain._meter import Meter
 from idlecompact.adapters.langchain._summariser import Loop, blocking
 from idlecompact.adapters.langchain._summary import Summary
+from idlecompact.adapters.results import log
 from idlecompact.fsm import Snapshot
 from idlecompact.fsm.checks import invalid
 
 NAMESPACE = "idlecompact"
 FORMAT = 1
-
-log = logging.getLogger("idlecompact")
 
 
 @attrs.frozen

@@ -16,7 +16,6 @@ from pydantic_ai.toolsets import ToolsetTool
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import Planning, PlanStore
 
-from idlecompact.adapters import texts
 from idlecompact.adapters.conversations import Conversations, contained
 from idlecompact.adapters.driver import Driver, Options
 from idlecompact.adapters.pydantic_ai._conversation import Conversation
@@ -24,7 +23,6 @@ from idlecompact.adapters.pydantic_ai._loops import POLL
 from idlecompact.adapters.pydantic_ai._messages import NAME
 from idlecompact.adapters.pydantic_ai._summarize import refused
 from idlecompact.adapters.pydantic_ai._summary import fitting
-from idlecompact.fsm import Policy
 from idlecompact.fsm.checks import invalid
 
 Run = tuple[str | None, str | None]  # a conversation's id and a run's
@@ -49,8 +47,9 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         make = partial(Conversation, summarizer=summarizer or SummarizingCompaction(), options=options)
         Conversations.__init__(self, make, options)
         self._running: dict[Run, Conversation] = {}
-        description = texts.say((options.get("policy") or Policy()).language, "tool_description")
-        compact_now = Tool(self._compact_now, takes_ctx=True, name="compact_now", description=description)
+        compact_now = Tool(
+            self._compact_now, takes_ctx=True, name="compact_now", description=self._tool_description
+        )
         self._toolset = _FixedToolset([compact_now], id=NAME) if tool else None
 
     def compacted(
