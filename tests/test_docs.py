@@ -10,8 +10,8 @@ import attrs
 import pytest
 
 from idlecompact import Policy
-from idlecompact.adapters.config import Config
-from idlecompact.adapters.wire import REQUESTS, Server
+from idlecompact.adapters.wire.config import Config
+from idlecompact.adapters.wire.server import REQUESTS, Server
 
 ROOT = Path(__file__).parent.parent
 PAGES = {

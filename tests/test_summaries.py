@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from idlecompact import estimate_tokens
-from idlecompact.adapters.summaries import SMALLEST_PIECE, Pieces, tail_start, too_long
+from idlecompact.adapters.history.summaries import SMALLEST_PIECE, Pieces, tail_start, too_long
 
 texts = st.builds(lambda text, times: text * times, st.text("ab文😀", max_size=5), st.integers(0, 2000))
 

@@ -5,18 +5,22 @@ import pytest
 
 from idlecompact import Policy, Snapshot, estimate_tokens, fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.phrases import PHRASES
+from idlecompact.adapters.texts import SENTENCES
 from idlecompact.fsm.actions import Refusal, ReportKind
 from idlecompact.fsm.snapshot import Hold
 
 
-@pytest.mark.parametrize("key", PHRASES)
+@pytest.mark.parametrize("key", SENTENCES)
 def test_both_languages_take_the_same_values(key):
     english, chinese = (
-        {field[1:3] for field in Formatter().parse(text) if field[1]} for text in PHRASES[key]
+        {field[1:3] for field in Formatter().parse(text) if field[1]} for text in SENTENCES[key]
     )
     assert english == chinese
-    assert not PHRASES[key][1].isascii()
+    assert not SENTENCES[key][1].isascii()
+
+
+def test_no_two_topics_share_a_key():
+    assert len(SENTENCES) == sum(len(topic.SENTENCES) for topic in texts.TOPICS)
 
 
 def test_every_report_refusal_and_hold_has_its_own_words():

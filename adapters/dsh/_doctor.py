@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.request import url2pathname
 
-from idlecompact.adapters.config import Config
 from idlecompact.adapters.dsh import _engine
 from idlecompact.adapters.dsh._home import PATCH, Home
 from idlecompact.adapters.dsh._install import shipped
@@ -19,6 +18,7 @@ from idlecompact.adapters.dsh._patch import ID, Js, PatchFile
 from idlecompact.adapters.dsh._rows import compose, conflicts
 from idlecompact.adapters.dsh.settings import NAMES, from_row
 from idlecompact.adapters.journal import journal_size
+from idlecompact.adapters.wire.config import Config
 from idlecompact.fsm.checks import InvalidInput
 
 TESTED = ("0.2.1rc2", "0.1.5rc1")

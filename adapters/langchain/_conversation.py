@@ -15,14 +15,14 @@ from langgraph.pregel import Pregel
 
 from idlecompact import fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.calls import Compacted, Compaction
-from idlecompact.adapters.conversations import contained
-from idlecompact.adapters.driver import Driver, Options
+from idlecompact.adapters.driver.callbacks import Compacted, Compaction
+from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.driver.results import log
+from idlecompact.adapters.history.conversations import contained
 from idlecompact.adapters.langchain._meter import Meter, output_cap, size, window_of
 from idlecompact.adapters.langchain._store import Record, Store
 from idlecompact.adapters.langchain._summariser import Loop, Summariser, blocking, evicted
 from idlecompact.adapters.langchain._summary import Cover, Summary, first_turn, is_summary, summary_message
-from idlecompact.adapters.results import log
 
 Graph = Pregel[Any, Any, Any, Any]
 

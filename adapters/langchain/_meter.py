@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from idlecompact.adapters.tokens import estimate_tokens
+from idlecompact.adapters.history.tokens import estimate_tokens
 
 PER_MESSAGE = 4
 PER_ATTACHMENT = 1000  # its bytes say little about its tokens, and the next reply brings the true figure

@@ -14,7 +14,7 @@ from langgraph.config import get_config
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
-from idlecompact.adapters.driver import Options
+from idlecompact.adapters.driver.driver import Options
 from idlecompact.adapters.langchain._conversation import Graph
 from idlecompact.adapters.langchain._run import Run
 from idlecompact.adapters.langchain._summariser import Summariser, refused

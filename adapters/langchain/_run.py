@@ -16,7 +16,7 @@ from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphDrained, GraphInterrupt
 
-from idlecompact.adapters.background import running_loop, timer, wait_for
+from idlecompact.adapters.driver.jobs import running_loop, timer, wait_for
 from idlecompact.adapters.langchain._conversation import Conversation, Graph, tolerated
 from idlecompact.adapters.langchain._store import Store
 

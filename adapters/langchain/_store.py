@@ -18,11 +18,11 @@ from langgraph.checkpoint.base import (
     empty_checkpoint,
 )
 
-from idlecompact.adapters.background import Job, signal
+from idlecompact.adapters.driver.jobs import Job, signal
+from idlecompact.adapters.driver.results import log
 from idlecompact.adapters.langchain._meter import Meter
 from idlecompact.adapters.langchain._summariser import Loop, blocking
 from idlecompact.adapters.langchain._summary import Summary
-from idlecompact.adapters.results import log
 from idlecompact.fsm import Snapshot
 from idlecompact.fsm.checks import invalid
 

@@ -10,10 +10,10 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage, get_buffer_string
 
-from idlecompact.adapters.calls import Aborted, Compaction
+from idlecompact.adapters.driver.callbacks import Aborted, Compaction
+from idlecompact.adapters.history.summaries import Pieces, tail_start, too_long
 from idlecompact.adapters.langchain._meter import size, window_of
 from idlecompact.adapters.langchain._summary import summary_message
-from idlecompact.adapters.summaries import Pieces, tail_start, too_long
 
 T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop | None

@@ -14,9 +14,9 @@ from langgraph._internal._config import ensure_config, merge_configs  # langchai
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
-from idlecompact.adapters.background import wait_for
-from idlecompact.adapters.conversations import Conversations
-from idlecompact.adapters.driver import Options
+from idlecompact.adapters.driver.driver import Options
+from idlecompact.adapters.driver.jobs import wait_for
+from idlecompact.adapters.history.conversations import Conversations
 from idlecompact.adapters.langchain._conversation import Conversation, Graph, tolerated
 from idlecompact.adapters.langchain._run import Run
 from idlecompact.adapters.langchain._store import Store

@@ -16,8 +16,8 @@ from pydantic_ai.toolsets import ToolsetTool
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import Planning, PlanStore
 
-from idlecompact.adapters.conversations import Conversations, contained
-from idlecompact.adapters.driver import Driver, Options
+from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.pydantic_ai._conversation import Conversation
 from idlecompact.adapters.pydantic_ai._loops import POLL
 from idlecompact.adapters.pydantic_ai._messages import NAME

@@ -16,8 +16,8 @@ from pydantic_ai.usage import RequestUsage
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import PlanStore
 
-from idlecompact.adapters.calls import Compacted, Compaction
-from idlecompact.adapters.driver import Driver, Options
+from idlecompact.adapters.driver.callbacks import Compacted, Compaction
+from idlecompact.adapters.driver.driver import Driver, Options
 from idlecompact.adapters.pydantic_ai._loops import Loop, NoLoop, run_on, twin
 from idlecompact.adapters.pydantic_ai._messages import (
     NAME,

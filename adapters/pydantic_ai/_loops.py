@@ -18,7 +18,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel
 
-from idlecompact.adapters.calls import Aborted, Compaction
+from idlecompact.adapters.driver.callbacks import Aborted, Compaction
 
 T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop

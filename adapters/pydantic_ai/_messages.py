@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from pydantic_ai import messages as m
 
-from idlecompact.adapters.tokens import estimate_tokens
+from idlecompact.adapters.history.tokens import estimate_tokens
 
 History = Sequence[m.ModelMessage]
 Part = m.ModelRequestPart | m.ModelResponsePart

@@ -9,8 +9,8 @@ from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai_harness.compaction import estimate_context_tokens
 
+from idlecompact.adapters.history.tokens import estimate_tokens
 from idlecompact.adapters.pydantic_ai._messages import History, size
-from idlecompact.adapters.tokens import estimate_tokens
 
 
 @define

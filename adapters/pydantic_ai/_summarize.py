@@ -12,9 +12,9 @@ from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.usage import RequestUsage, RunUsage
 from pydantic_ai_harness.compaction import SummarizingCompaction
 
+from idlecompact.adapters.history.summaries import Pieces, tail_start, too_long
+from idlecompact.adapters.history.tokens import estimate_tokens
 from idlecompact.adapters.pydantic_ai._messages import History, has, size, text
-from idlecompact.adapters.summaries import Pieces, tail_start, too_long
-from idlecompact.adapters.tokens import estimate_tokens
 
 REPLY_TOKENS = 8192  # the room that the host leaves for a summary, at most a quarter of the window
 TAIL_SHARE = 8  # unless `keep_tokens` is set, an eighth of the history stays word for word

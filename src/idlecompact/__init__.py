@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from idlecompact.adapters.calls import Aborted, Compaction, Notice, Question
-    from idlecompact.adapters.driver import Driver
-    from idlecompact.adapters.tokens import estimate_tokens
+    from idlecompact.adapters.driver.callbacks import Aborted, Compaction, Notice, Question
+    from idlecompact.adapters.driver.driver import Driver
+    from idlecompact.adapters.history.tokens import estimate_tokens
 
 from idlecompact.fsm import InvalidInput, Policy, Snapshot, State, step
 
@@ -20,9 +20,9 @@ __all__ = [
 
 # Loaded on first use: the driver brings asyncio, which `idlecompact serve` should not wait for.
 _LAZY = {
-    **dict.fromkeys(("Aborted", "Compaction", "Notice", "Question"), "calls"),
-    "Driver": "driver",
-    "estimate_tokens": "tokens",
+    **dict.fromkeys(("Aborted", "Compaction", "Notice", "Question"), "driver.callbacks"),
+    "Driver": "driver.driver",
+    "estimate_tokens": "history.tokens",
 }
 
 if not TYPE_CHECKING:

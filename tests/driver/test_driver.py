@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from idlecompact import Aborted, Driver, InvalidInput, Policy, Snapshot, fsm
-from idlecompact.adapters import engine
-from idlecompact.adapters.pool import Pool
+from idlecompact.adapters.driver import engine
+from idlecompact.adapters.history.pool import Pool
 from tests.driver.rig import Clock, our_threads, until
 
 

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from idlecompact import Driver, Policy
-from idlecompact.adapters import engine
+from idlecompact.adapters.driver import engine
 from tests.conformance.monitored import check_promises
 from tests.driver.rig import Clock, our_threads, until
 

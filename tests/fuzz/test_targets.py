@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from idlecompact.adapters.wire import Server
+from idlecompact.adapters.wire.server import Server
 from idlecompact.fsm import effects, guards
 from idlecompact.fsm.events import EVENTS
 from idlecompact.fsm.machine import Machine

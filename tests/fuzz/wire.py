@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from idlecompact.adapters.wire import Server
+from idlecompact.adapters.wire.server import Server
 from idlecompact.fsm import Snapshot, State
 
 NUMBERS = (0, 1, 2, -1, 0.5, 3, 4, 751, 951, 1000, 10**10, 10**11, 2**64, 1e308, 5e-324, float("nan"))

@@ -11,9 +11,9 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from idlecompact import Policy, testing
+from idlecompact.adapters.history.pool import Pool
 from idlecompact.adapters.langchain import _meter
 from idlecompact.adapters.langchain._summariser import evicted
-from idlecompact.adapters.pool import Pool
 from idlecompact.testing import Step, World
 from idlecompact.testing.suite import climb
 from idlecompact.testing.world import SUMMARY, tokens

@@ -11,7 +11,7 @@ from pydantic_ai.capabilities import Hooks, ProcessHistory
 from pydantic_ai.conversation import ConversationTypeAdapter
 from pydantic_ai.usage import UsageLimits
 
-from idlecompact.adapters.pool import Pool
+from idlecompact.adapters.history.pool import Pool
 from idlecompact.testing import Step
 from tests.pydantic_ai.conftest import Chat
 from tests.pydantic_ai.scripted import texts

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from idlecompact import InvalidInput
-from idlecompact.adapters.config import Config
-from idlecompact.adapters.wire import Server
+from idlecompact.adapters.wire.config import Config
+from idlecompact.adapters.wire.server import Server
 
 TOML = """\
 threshold_ratio = 0.6

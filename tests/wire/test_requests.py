@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from idlecompact.adapters.config import Config
-from idlecompact.adapters.wire import MAX_LINE, Server
+from idlecompact.adapters.wire.config import Config
+from idlecompact.adapters.wire.server import MAX_LINE, Server
 
 
 class Client:

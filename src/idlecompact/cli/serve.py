@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from idlecompact.adapters.config import Config, overlay
-from idlecompact.adapters.wire import Server
+from idlecompact.adapters.wire.config import Config, overlay
+from idlecompact.adapters.wire.server import Server
 from idlecompact.fsm import checks
 
 

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 from attrs import Factory, define, frozen
 
-from idlecompact.adapters.calls import Notice, Question
-from idlecompact.adapters.driver import Options, steady_time
+from idlecompact.adapters.driver.callbacks import Notice, Question
+from idlecompact.adapters.driver.driver import Options, steady_time
 from idlecompact.fsm import Policy
 
 PATIENCE = 60  # seconds to wait for something that must happen

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Generic
 
-from idlecompact.adapters.driver import Driver, Options
-from idlecompact.adapters.pool import C, Pool
-from idlecompact.adapters.results import log
+from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.driver.results import log
+from idlecompact.adapters.history.pool import C, Pool
 
 
 class _Contained:

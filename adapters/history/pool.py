@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
-from idlecompact.adapters.driver import Driver
+from idlecompact.adapters.driver.driver import Driver
 
 
 class HasDriver(Protocol):

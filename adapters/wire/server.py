@@ -9,7 +9,7 @@ import attrs
 import orjson
 
 from idlecompact.adapters import texts
-from idlecompact.adapters.config import Config, overlay
+from idlecompact.adapters.wire.config import Config, overlay
 from idlecompact.fsm import Action, Closed, Configure, Event, InvalidInput, Policy, Snapshot, checks, step
 from idlecompact.fsm.events import EVENTS
 from idlecompact.fsm.policy import SETTINGS

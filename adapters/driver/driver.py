@@ -13,9 +13,9 @@ from typing import TypedDict
 
 from idlecompact import fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.background import wait_for
-from idlecompact.adapters.calls import CompactCallback, ConfirmCallback, NotifyCallback
-from idlecompact.adapters.engine import Engine, Observer
+from idlecompact.adapters.driver.callbacks import CompactCallback, ConfirmCallback, NotifyCallback
+from idlecompact.adapters.driver.engine import Engine, Observer
+from idlecompact.adapters.driver.jobs import wait_for
 from idlecompact.adapters.journal import open_journal
 from idlecompact.fsm.checks import invalid
 from idlecompact.fsm.events import Requester

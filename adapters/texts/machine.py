@@ -1,6 +1,6 @@
-"""Every sentence for users and the model, in English and Chinese."""
+"""The sentences of the machine's actions and status."""
 
-PHRASES: dict[str, tuple[str, str]] = {
+SENTENCES: dict[str, tuple[str, str]] = {
     "size": ("{tokens:,} tokens", "{tokens:,} 个 token"),
     "size_of_window": (
         "{tokens:,} of {window:,} tokens ({share:.0%})",

@@ -1,19 +1,21 @@
-"""Puts actions and snapshots into words."""
+"""Every sentence, in English and Chinese, and how actions and snapshots are put into words."""
 
 import unicodedata
 from math import inf
 from typing import Any
 
-from idlecompact.adapters.phrases import PHRASES
+from idlecompact.adapters.texts import acp, agents, driver, dsh, history, machine
 from idlecompact.fsm import Action, Ask, Reply, Report, Snapshot, Warn
 from idlecompact.fsm.policy import Language
 
+TOPICS = (machine, driver, history, dsh, agents, acp)
+SENTENCES: dict[str, tuple[str, str]] = {key: pair for t in TOPICS for key, pair in t.SENTENCES.items()}
 NAMED_TASKS = 5
 _HOLDS = {"later": "hold_later", "floor": "hold_floor", "failures": "stopped"}
 
 
 def say(language: Language, key: str, **values: object) -> str:
-    english, chinese = PHRASES[key]
+    english, chinese = SENTENCES[key]
     return (chinese if language == "zh" else english).format(**values)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Generic, TypeVar
 
-from idlecompact.adapters.tokens import estimate_tokens
+from idlecompact.adapters.history.tokens import estimate_tokens
 
 M = TypeVar("M")  # a host's message
 

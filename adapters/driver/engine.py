@@ -17,8 +17,7 @@ import attrs
 
 from idlecompact import fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.background import Job, signal, timer
-from idlecompact.adapters.calls import (
+from idlecompact.adapters.driver.callbacks import (
     CompactCallback,
     Compaction,
     ConfirmCallback,
@@ -26,7 +25,8 @@ from idlecompact.adapters.calls import (
     NotifyCallback,
     Question,
 )
-from idlecompact.adapters.results import answer_of, log, log_failure, outcome_of
+from idlecompact.adapters.driver.jobs import Job, signal, timer
+from idlecompact.adapters.driver.results import answer_of, log, log_failure, outcome_of
 from idlecompact.fsm.quiet import quiet_readings
 
 Observer = Callable[[fsm.Snapshot, fsm.Event, fsm.Snapshot, Sequence[fsm.Action]], object]

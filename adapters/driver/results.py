@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from idlecompact import fsm
-from idlecompact.adapters.calls import Compaction
+from idlecompact.adapters.driver.callbacks import Compaction
 
 log = logging.getLogger("idlecompact")
 

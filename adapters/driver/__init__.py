@@ -1,0 +1,1 @@
+"""One conversation's machine in a Python host."""

@@ -1,0 +1,1 @@
+"""Every rule about messages, for the hosts that show us theirs."""

@@ -1,0 +1,3 @@
+"""The sentences of the ACP proxy."""
+
+SENTENCES: dict[str, tuple[str, str]] = {}

@@ -1,0 +1,3 @@
+"""The sentences of the driver and the store."""
+
+SENTENCES: dict[str, tuple[str, str]] = {}

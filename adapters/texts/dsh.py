@@ -1,0 +1,3 @@
+"""The sentences of the DSH plugin."""
+
+SENTENCES: dict[str, tuple[str, str]] = {}

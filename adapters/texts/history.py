@@ -1,0 +1,3 @@
+"""The sentences of the history layer: summaries, stubs and their tools."""
+
+SENTENCES: dict[str, tuple[str, str]] = {}
