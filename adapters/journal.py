@@ -34,7 +34,7 @@ MAX_NAME = 1000  # characters kept of a conversation's name
 
 _HEAD = 1024  # bytes read to tell a journal from another file
 _SLACK = 2**20  # how far a file may overrun while another process is rotating it
-_FACTS = tuple(name for name in FACTS if name != "policy")
+_FACTS = tuple(name for name in FACTS if name not in ("policy", "user_note", "model_note"))
 _facts = attrgetter(*_FACTS)
 _BLANK = Snapshot()
 
@@ -159,7 +159,7 @@ def fields(message: Event | Action) -> dict[str, Any]:
             kept[name] = len(value)
         elif isinstance(value, Policy):
             kept[name] = settings(value)
-        elif value is not None and name != "detail":
+        elif value is not None and name not in ("detail", "note"):
             kept[name] = value
     return kept
 

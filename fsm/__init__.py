@@ -1,6 +1,18 @@
 """The pure core: events in, actions out. Read `table` first; it holds every decision."""
 
-from idlecompact.fsm.actions import Abort, Action, Ask, Compact, Pause, Reply, Report, Resume, Warn, Withdraw
+from idlecompact.fsm.actions import (
+    Abort,
+    Action,
+    Ask,
+    Compact,
+    Pause,
+    Reply,
+    Report,
+    Resume,
+    Trim,
+    Warn,
+    Withdraw,
+)
 from idlecompact.fsm.checks import InvalidInput
 from idlecompact.fsm.events import (
     Answered,
@@ -10,6 +22,7 @@ from idlecompact.fsm.events import (
     Event,
     Finished,
     Paused,
+    Prompted,
     Requested,
     Restarted,
     Tasks,
@@ -24,7 +37,7 @@ from idlecompact.fsm.snapshot import Snapshot, State
 
 __all__ = [
     "Abort", "Action", "Answered", "Ask", "Closed", "Compact", "CompactedElsewhere", "Configure", "Event",
-    "Finished", "InvalidInput", "Pause", "Paused", "Policy", "Reply", "Report", "Requested", "Restarted",
-    "Resume", "Snapshot", "State", "Tasks", "Tick", "TurnEnded", "TurnStarted", "Usage", "Warn", "Withdraw",
-    "step", "trace",
+    "Finished", "InvalidInput", "Pause", "Paused", "Policy", "Prompted", "Reply", "Report", "Requested",
+    "Restarted", "Resume", "Snapshot", "State", "Tasks", "Tick", "Trim", "TurnEnded", "TurnStarted", "Usage",
+    "Warn", "Withdraw", "step", "trace",
 ]  # fmt: skip

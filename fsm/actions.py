@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Literal
 from attrs import asdict, frozen
 
 Reason = Literal["threshold", "confirmed", "model", "user", "rescue"]
-Refusal = Literal["no-compaction-service", "no-new-usage", "stopped-by-failures"]
-ReportKind = Literal["compacted", "nothing", "unavailable", "stopped", "no_window"]
+Refusal = Literal["no-compaction-service", "no-new-usage", "stopped-by-failures", "note-too-long"]
+ReportKind = Literal["compacted", "nothing", "unavailable", "failed", "stopped", "no_window"]
+Plan = Literal["now", "turn", "next-turn", "retry", "tasks", "question"]  # what a compaction comes after
+Cause = Literal["prompt", "turn", "restart", "timeout", "gone", "note"]
 
 
 @frozen
@@ -24,6 +26,7 @@ class Warn(Action):
     type = "warn"
     tokens: int
     window: int
+    plan: Plan | None = None
 
 
 @frozen
@@ -47,11 +50,12 @@ class Withdraw(Action):
 
 @frozen
 class Compact(Action):
-    """Compact now, and send `Finished`. Hold new turns back until then."""
+    """Compact now, and send `Finished`. Hold new turns back until then. Give the summariser the `note`."""
 
     type = "compact"
     ticket: int
     reason: Reason
+    note: str | None = None
 
 
 @frozen
@@ -60,6 +64,7 @@ class Abort(Action):
 
     type = "abort"
     ticket: int
+    cause: Cause | None = None
 
 
 @frozen
@@ -67,6 +72,13 @@ class Pause(Action):
     """Stop the turn before its next model call, and send `Paused`."""
 
     type = "pause"
+
+
+@frozen
+class Trim(Action):
+    """Leave the tool output of earlier turns out of requests, until the next compaction."""
+
+    type = "trim"
 
 
 @frozen

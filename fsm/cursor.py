@@ -16,7 +16,7 @@ class Cursor(Facts):
 
     @property
     def over(self) -> bool:
-        return self.size > self.marks.threshold
+        return self.trimmed or self.size > self.marks.threshold
 
     @property
     def held(self) -> bool:
@@ -32,18 +32,28 @@ class Cursor(Facts):
 
     def end_episode(self) -> None:
         self.hold, self.hold_tokens, self.declined = None, 0, False
-        self.failures = self.warned_tokens = 0
+        self.failures = self.warned_tokens = self.gave_way = 0
 
 
 def _turn_started(c: Cursor) -> None:
     if c.turn == "idle":
-        c.rescues = 0
+        c.rescues, c.just_trimmed = 0, False
+    c.ending, c.prompt_by = None, 0
     if c.turn != "paused":  # a paused turn is owed its resume
         c.run_turn()
 
 
 def _turn_ended(c: Cursor) -> None:
-    c.turn, c.busy_tries = "idle", 0
+    c.ending = "last" if c.event.last else "stopped" if c.event.stopped else None
+    _no_turn(c)
+
+
+def _no_turn(c: Cursor) -> None:
+    c.turn, c.busy_tries, c.prompt_by = "idle", 0, 0
+
+
+def _finished(c: Cursor) -> None:
+    c.cut_short = False
 
 
 def _paused(c: Cursor) -> None:
@@ -85,8 +95,8 @@ def _take_reading(c: Cursor, usage: events.Usage) -> None:
         c.left = usage.tokens
     if first and c.over:
         c.hold, c.hold_tokens = "floor", usage.tokens
-    if c.rescues and not usage.projected and usage.tokens <= c.marks.limit:
-        c.rescues = 0
+    if not usage.projected and usage.tokens <= c.marks.limit:
+        c.rescues, c.just_trimmed = 0, False
 
 
 def _configure(c: Cursor) -> None:
@@ -104,8 +114,9 @@ def _judge(c: Cursor, was_over: bool) -> None:
 RECORD: dict[type[events.Event], Callable[[Cursor], None]] = {
     events.TurnStarted: _turn_started,
     events.TurnEnded: _turn_ended,
-    events.Restarted: _turn_ended,
-    events.Closed: _turn_ended,
+    events.Restarted: _no_turn,
+    events.Closed: _no_turn,
+    events.Finished: _finished,
     events.Paused: _paused,
     events.Tasks: _tasks,
     events.Usage: _usage,

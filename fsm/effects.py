@@ -1,19 +1,42 @@
 """What a row does when it fires: it changes facts and adds actions. Effects run before the state changes."""
 
-from idlecompact.fsm.actions import Abort, Ask, Compact, Pause, Reason, Reply, Report, Resume, Warn, Withdraw
+from idlecompact.fsm.actions import (
+    Abort,
+    Ask,
+    Cause,
+    Compact,
+    Pause,
+    Reason,
+    Reply,
+    Report,
+    Resume,
+    Trim,
+    Warn,
+    Withdraw,
+)
 from idlecompact.fsm.cursor import Cursor
 from idlecompact.fsm.events import Finished
-from idlecompact.fsm.guards import BUSY_RETRIES, FAILURE_DELAYS
+from idlecompact.fsm.guards import BUSY_RETRIES, FAILURE_DELAYS, has_note, plan
 from idlecompact.fsm.snapshot import Hold
 
 BUSY_DELAY = 2
 STOPPED_DELAY = 300
+PROMPT_DELAY = 30
+
+_CAUSES: dict[str, Cause] = {
+    "prompted": "prompt",
+    "turn_started": "turn",
+    "restarted": "restart",
+    "requested": "note",
+    "compacted_elsewhere": "gone",
+    "closed": "gone",
+}
 
 
 def warn(c: Cursor) -> None:
     """Emit `warn`."""
     c.warned_at, c.warned_tokens = c.now, c.size
-    c.actions.append(Warn(c.size, c.window))
+    c.actions.append(Warn(c.size, c.window, plan(c)))
 
 
 def ask(c: Cursor) -> None:
@@ -29,18 +52,42 @@ def withdraw(c: Cursor) -> None:
 def compact(c: Cursor) -> None:
     """Emit `compact`."""
     reason: Reason = c.request or ("confirmed" if c.consent == "yes" else "threshold")
-    c.actions.append(Compact(_new_ticket(c), reason))
+    c.actions.append(Compact(_new_ticket(c), reason, _note(c)))
 
 
 def rescue(c: Cursor) -> None:
     """Emit `compact` for a paused turn."""
     c.rescues += 1
-    c.actions.append(Compact(_new_ticket(c), "rescue"))
+    c.actions.append(Compact(_new_ticket(c), "rescue", _note(c)))
+
+
+def trim(c: Cursor) -> None:
+    """Emit `trim`. A compaction is owed from now on."""
+    c.trimmed = c.just_trimmed = True
+    c.tokens = max(c.tokens - c.event.trimmable, 0)
+    c.hold_tokens = min(c.hold_tokens, c.size)
+    c.actions.append(Trim())
 
 
 def abort(c: Cursor) -> None:
     """Emit `abort`."""
-    c.actions.append(Abort(c.ticket))
+    c.actions.append(Abort(c.ticket, _CAUSES[c.event.type]))
+
+
+def time_out(c: Cursor) -> None:
+    """Emit `abort`."""
+    c.actions.append(Abort(c.ticket, "timeout"))
+
+
+def give_way(c: Cursor) -> None:
+    """Wait for the prompt's turn, or for 30 s if none starts."""
+    c.gave_way += 1
+    c.prompt_by = c.now + PROMPT_DELAY
+
+
+def note_restart(c: Cursor) -> None:
+    """Remember it, so that the next counts as a failure."""
+    c.cut_short = True
 
 
 def pause(c: Cursor) -> None:
@@ -59,8 +106,11 @@ def accept(c: Cursor) -> None:
     """Emit an `ok` reply. The user's own request does not wait out a back-off."""
     repeat = c.request is not None or c.state == "compacting"
     c.request = "user" if c.request == "user" else c.event.by
+    if has_note(c):
+        setattr(c, f"{c.event.by}_note", c.event.note.strip())
     if c.event.by == "user":
-        c.retry_at = c.busy_tries = 0
+        c.retry_at = c.busy_tries = c.prompt_by = 0
+        c.ending, c.told_failure = None, False
     c.actions.append(Reply(True, "already-scheduled" if repeat else "scheduled"))
 
 
@@ -77,6 +127,11 @@ def refuse_nothing_new(c: Cursor) -> None:
 def refuse_stopped(c: Cursor) -> None:
     """Emit a reply that refuses."""
     c.actions.append(Reply(False, reason="stopped-by-failures"))
+
+
+def refuse_note(c: Cursor) -> None:
+    """Emit a reply that refuses."""
+    c.actions.append(Reply(False, reason="note-too-long"))
 
 
 def lift_hold(c: Cursor) -> None:
@@ -113,7 +168,10 @@ def retry_soon(c: Cursor) -> None:
 
 
 def back_off(c: Cursor) -> None:
-    """Try again in 30 s, then in 120 s."""
+    """Try again in 30 s, then in 120 s. Emit `report` at a requested compaction's first failure."""
+    if c.request and not c.told_failure:
+        c.told_failure = True
+        c.actions.append(Report("failed", detail=_detail(c)))
     c.retry_at = c.now + FAILURE_DELAYS[c.failures]
     c.failures += 1
 
@@ -121,8 +179,7 @@ def back_off(c: Cursor) -> None:
 def give_up(c: Cursor) -> None:
     """Stop until growth and 300 s. Emit `report` the first time, and whenever the user asked."""
     if c.failures == len(FAILURE_DELAYS) or c.request == "user":
-        detail = c.event.detail if isinstance(c.event, Finished) else None
-        c.actions.append(Report("stopped", detail=detail))
+        c.actions.append(Report("stopped", detail=_detail(c)))
     c.failures = len(FAILURE_DELAYS) + 1
     c.retry_at = c.now + STOPPED_DELAY
     _hold(c, "failures")
@@ -148,16 +205,31 @@ def report_no_window(c: Cursor) -> None:
 
 def start_afresh(c: Cursor) -> None:
     """End the episode and void the old size."""
-    c.request = c.consent = None
+    _drop_plan(c)
     c.end_episode()
-    c.retry_at = c.busy_tries = 0
+    c.retry_at = c.busy_tries = c.prompt_by = 0
+    c.trimmed = c.cut_short = False
     c.reading = "void"
     c.left = (c.event.tokens or 0) if isinstance(c.event, Finished) else 0
 
 
 def _hold(c: Cursor, why: Hold) -> None:
-    c.request = c.consent = None
+    _drop_plan(c)
     c.hold, c.hold_tokens = why, c.size
+
+
+def _drop_plan(c: Cursor) -> None:
+    c.request = c.consent = None
+    c.user_note = c.model_note = ""
+    c.told_failure = False
+
+
+def _note(c: Cursor) -> str | None:
+    return f"{c.user_note}\n{c.model_note}".strip() or None
+
+
+def _detail(c: Cursor) -> str | None:
+    return c.event.detail if isinstance(c.event, Finished) else None
 
 
 def _new_ticket(c: Cursor) -> int:

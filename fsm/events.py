@@ -41,6 +41,15 @@ class TurnEnded(Event):
     """The final answer was given, or the turn failed or was cancelled."""
 
     type = "turn_ended"
+    stopped: bool = field(default=False, validator=flag)  # the user cut it short
+    last: bool = field(default=False, validator=flag)  # the host will not stay for a summary
+
+
+@frozen
+class Prompted(Event):
+    """A prompt is waiting behind a compaction that the host can really stop."""
+
+    type = "prompted"
 
 
 @frozen
@@ -77,6 +86,7 @@ class Requested(Event):
     type = "requested"
     by: Requester = field(validator=one_of(*get_args(Requester)))
     available: bool | None = field(default=None, validator=optional(flag))
+    note: str | None = field(default=None, validator=optional(text))  # what the summary must keep
 
 
 @frozen
@@ -92,6 +102,7 @@ class Paused(Event):
 
     type = "paused"
     refused: bool = field(default=False, validator=flag)
+    trimmable: int = field(default=0, validator=count)  # tokens of earlier turns' tool output
 
 
 @frozen
@@ -140,6 +151,6 @@ EVENTS: dict[str, type[Event]] = {
     cls.type: cls
     for cls in (
         *(TurnStarted, TurnEnded, Tick, Usage, Tasks, Requested, Answered, Paused, Finished),
-        *(CompactedElsewhere, Configure, Restarted, Closed),
+        *(Prompted, CompactedElsewhere, Configure, Restarted, Closed),
     )
 }

@@ -1,10 +1,15 @@
 """The questions that the table asks. A guard changes nothing."""
 
+from idlecompact.fsm.actions import Plan
 from idlecompact.fsm.cursor import Cursor
+from idlecompact.fsm.snapshot import Facts
 
 MAX_RESCUES = 2
 BUSY_RETRIES = 3
 FAILURE_DELAYS = (30, 120)
+MAX_GIVE_WAYS = 2
+SCRIPT_DELAY = 2
+MAX_NOTE = 2000
 
 
 def idle(c: Cursor) -> bool:
@@ -67,7 +72,7 @@ def needs_no_answer(c: Cursor) -> bool:
     return (c.request is not None or c.policy.confirm == "never") and not must_wait(c)
 
 
-def time_to_ask(c: Cursor) -> bool:
+def time_to_ask(c: Facts) -> bool:
     """No task is open, or it is urgent, or it was requested."""
     return not c.tasks or _urgent(c) or c.request is not None
 
@@ -77,7 +82,22 @@ def task_opened(c: Cursor) -> bool:
     return not time_to_ask(c)
 
 
-def rested(c: Cursor) -> bool:
+def at_a_break(c: Facts) -> bool:
+    """No prompt is on its way, and the turn was not the host's last, nor stopped with work left to do."""
+    return c.now >= c.prompt_by and c.ending != "last" and (c.ending is None or not _can_wait(c))
+
+
+def may_give_way(c: Cursor) -> bool:
+    """It can wait, has run for over 2 s, and has not given way twice in this episode."""
+    return _can_wait(c) and c.now > c.ticket_at + SCRIPT_DELAY and c.gave_way < MAX_GIVE_WAYS
+
+
+def cut_short_before(c: Cursor) -> bool:
+    """A restart cut the compaction before this one short too."""
+    return c.cut_short
+
+
+def rested(c: Facts) -> bool:
     """No back-off is running."""
     return c.now >= c.retry_at and c.busy_tries <= BUSY_RETRIES
 
@@ -99,7 +119,23 @@ def overfull(c: Cursor) -> bool:
 
 def rescuable(c: Cursor) -> bool:
     """`rescue` is on, the next request does not fit or was refused, and two rescues have not just run."""
-    return c.rescues < MAX_RESCUES and (overfull(c) or (c.policy.rescue and c.event.refused))
+    return c.rescues < MAX_RESCUES and _needs_room(c)
+
+
+def trimmable(c: Cursor) -> bool:
+    """The turn needs room, a trim leaves a growth to spare, and one has not just been made."""
+    needed = max(c.size - c.marks.limit, 0) + c.marks.growth
+    return _needs_room(c) and not c.just_trimmed and bool(c.event.trimmable >= needed)
+
+
+def has_note(c: Cursor) -> bool:
+    """The request has a note."""
+    return bool(c.event.note and c.event.note.strip())
+
+
+def long_note(c: Cursor) -> bool:
+    """The request's note has over 2,000 characters."""
+    return len(c.event.note or "") > MAX_NOTE
 
 
 def no_window(c: Cursor) -> bool:
@@ -148,11 +184,32 @@ def failed(c: Cursor) -> bool:
     return bool(c.event.outcome == "failed")
 
 
+def plan(c: Facts) -> Plan | None:
+    """What the planned compaction comes after, if one is planned."""
+    if c.state in ("pending-task", "awaiting-confirmation"):
+        return "question" if time_to_ask(c) else "tasks"
+    if c.state != "scheduled":
+        return "now" if c.state == "compacting" else None
+    if c.turn != "idle":
+        return "turn"
+    if not at_a_break(c) or c.busy_tries > BUSY_RETRIES:
+        return "next-turn"
+    return "now" if rested(c) else "retry"
+
+
+def _can_wait(c: Facts) -> bool:
+    return c.request is None and c.consent != "yes" and not _urgent(c)
+
+
+def _needs_room(c: Cursor) -> bool:
+    return overfull(c) or (c.policy.rescue and bool(c.event.refused))
+
+
 def _due(c: Cursor) -> bool:
     return c.policy.enabled and c.over and not c.held
 
 
-def _urgent(c: Cursor) -> bool:
+def _urgent(c: Facts) -> bool:
     return c.size > c.marks.urgent
 
 

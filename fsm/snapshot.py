@@ -8,12 +8,12 @@ from typing import Any, Literal, get_args
 import attrs
 
 from idlecompact.fsm import checks
-from idlecompact.fsm.checks import Check, InvalidInput, count, flag, names, one_of, optional, seconds
+from idlecompact.fsm.checks import Check, InvalidInput, count, flag, names, one_of, optional, seconds, text
 from idlecompact.fsm.events import Requester
 from idlecompact.fsm.marks import Marks, marks
 from idlecompact.fsm.policy import Policy
 
-FORMAT = 1
+FORMAT = 2  # it only adds facts to format 1, where their defaults are right
 
 
 class State(StrEnum):
@@ -27,6 +27,7 @@ class State(StrEnum):
 
 Turn = Literal["idle", "busy", "pausing", "paused"]  # "pausing" is busy, and told to pause
 Reading = Literal["live", "void", "awaited"]  # void after a compaction, then awaited once a turn runs
+Ending = Literal["stopped", "last"]
 Consent = Literal["yes", "nobody"]
 Hold = Literal["later", "floor", "nothing", "unavailable", "failures"]
 
@@ -59,9 +60,13 @@ class Facts:
     max_output: int = _fact(0, count)
     host_limit: int = _fact(0, count)
     left: int = _fact(0, count)  # the size that the last compaction left
+    ending: Ending | None = _fact(None, optional(one_of(*get_args(Ending))))  # of the turn before this idle
 
     # The plan.
     request: Requester | None = _fact(None, optional(one_of(*get_args(Requester))))
+    user_note: str = _fact("", text)
+    model_note: str = _fact("", text)
+    trimmed: bool = _fact(False, flag)  # since the last compaction, so one is owed
     consent: Consent | None = _fact(None, optional(one_of(*get_args(Consent))))
     declined: bool = _fact(False, flag)  # "later" was said, so the next plan needs a question
     ticket: int = _fact(0, count)  # the last one issued: open while asking or compacting
@@ -74,11 +79,16 @@ class Facts:
     failures: int = _fact(0, count)  # in a row
     busy_tries: int = _fact(0, count)  # since the last turn ended
     rescues: int = _fact(0, count)  # since the last step that fitted
+    just_trimmed: bool = _fact(False, flag)  # likewise
+    gave_way: int = _fact(0, count)  # in this episode
+    prompt_by: float = _fact(0, _moment)  # when it stops waiting for the turn that it gave way to
+    cut_short: bool = _fact(False, flag)  # by a restart, and none has finished since
 
     # What the user has been told.
     warned_at: float | None = _fact(None, optional(seconds))
     warned_tokens: int = _fact(0, count)  # 0 if not in this episode
     told_no_window: bool = _fact(False, flag)
+    told_failure: bool = _fact(False, flag)  # of the requested compaction
 
     @property
     def marks(self) -> Marks:
@@ -98,7 +108,8 @@ class Facts:
         if self.state == "awaiting-confirmation":
             timeout = self.policy.confirm_timeout
             return None if timeout is None else self.ticket_at + timeout
-        return self.retry_at if self.retry_at > self.now else None
+        until = max(self.retry_at, self.prompt_by)
+        return until if until > self.now else None
 
 
 FACTS = tuple(attrs.fields_dict(Facts))
@@ -121,8 +132,8 @@ class Snapshot(Facts):
         if not isinstance(data, dict):
             raise checks.invalid("a snapshot", data, "an object")
         facts = dict(data)
-        if (version := facts.pop("format", None)) != FORMAT:
-            raise checks.invalid("a snapshot's format", version, str(FORMAT))
+        if (version := facts.pop("format", None)) not in (1, FORMAT):
+            raise checks.invalid("a snapshot's format", version, f"1 or {FORMAT}")
         facts["policy"] = Policy.from_dict(facts.get("policy", {}))
         facts["tasks"] = checks.as_tuple(facts.get("tasks", ()))
         snapshot = checks.build(cls, facts, "snapshot field")

@@ -19,6 +19,7 @@ from idlecompact.fsm.events import (
     CompactedElsewhere,
     Finished,
     Paused,
+    Prompted,
     Requested,
     Restarted,
     TurnStarted,
@@ -43,11 +44,14 @@ TABLE: tuple[Row, ...] = (
     #   in          on           if                               go to       do                                   why
     row(NO_TICKET,  Usage,       (is_.overfull, is_.busy),        STAY,       do.pause,                            "the next request does not fit"),
     row(ANY,        Usage,       is_.no_window,                   STAY,       do.report_no_window,                 "no window is known"),
+    row(NO_TICKET,  Paused,      (is_.paused, is_.trimmable),     STAY,       do.trim,                             "a trim makes enough room"),
     row(NO_TICKET,  Paused,      (is_.paused, is_.rescuable),     COMPACTING, do.rescue,                           "the paused turn needs room"),
 
     row(ANY,        Requested,   is_.no_service,                  STAY,       do.refuse_no_service,                "the host cannot compact"),
     row(NORMAL,     Requested,   is_.nothing_new,                 STAY,       do.refuse_nothing_new,               "nothing is new since the last compaction"),
     row(UNPLANNED,  Requested,   is_.model_stopped,               STAY,       do.refuse_stopped,                   "failures have stopped compaction for now"),
+    row(ANY,        Requested,   is_.long_note,                   STAY,       do.refuse_note,                      "the note is too long"),
+    row(COMPACTING, Requested,   (is_.has_note, is_.idle),        SCHEDULED,  (do.abort, do.accept),               "the summary must start again with the note"),
     row(UNPLANNED,  Requested,   (),                              SCHEDULED,  do.accept,                           "it was requested"),
     row(PLANNED,    Requested,   (),                              STAY,       do.accept,                           "it was requested, and is planned already"),
 
@@ -61,7 +65,11 @@ TABLE: tuple[Row, ...] = (
     row(COMPACTING, Finished,    (is_.failed, is_.last_try),      WARNED,     do.give_up,                          "it failed three times in a row"),
     row(COMPACTING, Finished,    is_.failed,                      SCHEDULED,  do.back_off,                         "it failed"),
     row(COMPACTING, Finished,    (),                              WARNED,     do.no_gain,                          "there was nothing to gain, or no service"),
-    row(COMPACTING, INTERRUPTED, (),                              SCHEDULED,  do.abort,                            "a turn or a restart cut the compaction short"),
+    row(COMPACTING, Prompted,    (is_.idle, is_.may_give_way),    SCHEDULED,  (do.abort, do.give_way),             "it gives way to a prompt"),
+    row(COMPACTING, TurnStarted, (),                              SCHEDULED,  do.abort,                            "a turn cut the compaction short"),
+    row(COMPACTING, Restarted,   (is_.cut_short_before, is_.last_try), WARNED, (do.abort, do.give_up),             "another restart, the third failure in a row"),
+    row(COMPACTING, Restarted,   is_.cut_short_before,            SCHEDULED,  (do.abort, do.back_off),             "another restart cut it short"),
+    row(COMPACTING, Restarted,   (),                              SCHEDULED,  (do.abort, do.note_restart),         "a restart cut the compaction short"),
 
     row(ASKING,     GONE,        (),                              NORMAL,     (do.withdraw, do.start_afresh),      "the history in question is gone"),
     row(COMPACTING, GONE,        (),                              NORMAL,     (do.abort, do.start_afresh),         "the history being compacted is gone"),
@@ -71,14 +79,12 @@ TABLE: tuple[Row, ...] = (
     row(NO_TICKET,  (),          is_.paused,                      STAY,       do.resume,                           "the paused turn has nothing to wait for"),
     row(NORMAL,     (),          is_.over,                        WARNED,     (),                                  "the size is over the threshold"),
     row(WAITING,    (),          is_.outgrown,                    STAY,       do.lift_hold,                        "it has outgrown what held it back"),
-    row(WAITING,    (),          is_.warning_due,                 STAY,       do.warn,                             "a warning is due"),
     row(WARNED,     (),          is_.under,                       NORMAL,     (),                                  "the size is under the threshold"),
     row(WARNED,     (),          (is_.wanted, is_.must_wait),     PENDING,    (),                                  "it is wanted, but needs a task's end or a yes"),
     row(WARNED,     (),          is_.wanted,                      SCHEDULED,  (),                                  "it is wanted, and nothing is in the way"),
 
     row(PENDING,    (),          is_.unwanted,                    WARNED,     (),                                  "it is no longer wanted"),
     row(PENDING,    (),          is_.needs_no_answer,             SCHEDULED,  (),                                  "it needs no question"),
-    row(PENDING,    (),          (is_.idle, is_.time_to_ask),     ASKING,     do.ask,                              "the agent is idle and it is time to ask"),
 
     row(ASKING,     (),          is_.unwanted,                    WARNED,     do.withdraw,                         "the question is no longer wanted"),
     row(ASKING,     (),          is_.needs_no_answer,             SCHEDULED,  do.withdraw,                         "it no longer needs an answer"),
@@ -87,9 +93,12 @@ TABLE: tuple[Row, ...] = (
 
     row(SCHEDULED,  (),          is_.unwanted,                    WARNED,     do.drop_consent,                     "the plan is no longer wanted"),
     row(SCHEDULED,  (),          is_.must_wait,                   PENDING,    do.drop_consent,                     "it now needs a task's end or a yes"),
-    row(SCHEDULED,  (),          (is_.idle, is_.rested),          COMPACTING, do.compact,                          "the agent is idle"),
 
-    row(COMPACTING, (),          (is_.timed_out, is_.last_try),   WARNED,     (do.abort, do.give_up),              "it timed out, the third failure in a row"),
-    row(COMPACTING, (),          is_.timed_out,                   SCHEDULED,  (do.abort, do.back_off),             "it timed out"),
+    row(WAITING,    (),          is_.warning_due,                 STAY,       do.warn,                             "a warning is due"),
+    row(PENDING,    (),          (is_.idle, is_.at_a_break, is_.time_to_ask), ASKING, do.ask,                      "the agent is idle and it is time to ask"),
+    row(SCHEDULED,  (),          (is_.idle, is_.at_a_break, is_.rested), COMPACTING, do.compact,                          "the agent is idle"),
+
+    row(COMPACTING, (),          (is_.timed_out, is_.last_try),   WARNED,     (do.time_out, do.give_up),           "it timed out, the third failure in a row"),
+    row(COMPACTING, (),          is_.timed_out,                   SCHEDULED,  (do.time_out, do.back_off),          "it timed out"),
 )
 # fmt: on

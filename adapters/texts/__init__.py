@@ -28,9 +28,10 @@ def plain(text: str, limit: int = 200) -> str:
 def words(action: Action, language: Language) -> dict[str, str]:
     """The texts that go with an action: `text` for the user, and more for a warning or a question."""
     match action:
-        case Warn(tokens, window):
+        case Warn(tokens, window, plan):
             size = _size(language, tokens, window)
-            return {"text": say(language, "warn", size=size), "notice": say(language, "notice", size=size)}
+            text = say(language, "warn", size=size) + (f" {say(language, f'plan_{plan}')}" if plan else "")
+            return {"text": text, "notice": say(language, "notice", size=size)}
         case Ask():
             labels = {key: say(language, key) for key in ("header", "yes_label", "later_label")}
             return {"text": say(language, "question"), "detail": _detail(action, language), **labels}

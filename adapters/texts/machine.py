@@ -6,10 +6,13 @@ SENTENCES: dict[str, tuple[str, str]] = {
         "{tokens:,} of {window:,} tokens ({share:.0%})",
         "{tokens:,} / {window:,} 个 token（{share:.0%}）",
     ),
-    "warn": (
-        "The context is at {size}. Compaction will wait for a break in the work.",
-        "上下文已用 {size}。压缩会等到工作间隙再进行。",
-    ),
+    "warn": ("The context is at {size}.", "上下文已用 {size}。"),
+    "plan_now": ("It is being compacted now.", "正在压缩。"),
+    "plan_turn": ("It will be compacted after this turn.", "本轮结束后会压缩。"),
+    "plan_next-turn": ("It will be compacted after the next turn.", "下一轮结束后会压缩。"),
+    "plan_retry": ("Compaction will be tried again shortly.", "稍后会重试压缩。"),
+    "plan_tasks": ("Compaction will wait until the open tasks are done.", "压缩会等到未完成的任务做完。"),
+    "plan_question": ("You will be asked before it is compacted.", "压缩前会先询问你。"),
     "notice": (
         "[Context usage: {size}. This is handled automatically; carry on as usual.]",
         "[上下文用量：{size}。系统会自动处理，照常继续即可。]",
@@ -20,6 +23,10 @@ SENTENCES: dict[str, tuple[str, str]] = {
         "It returns at once and does not interrupt you. Once is enough.",
         "安排一次压缩：本轮结束后，此前的对话会被替换为摘要。请在一项工作完成、不再需要其细节时调用。"
         "它会立即返回，不会打断你。调用一次即可。",
+    ),
+    "note_description": (
+        "Optional: what the summary must keep, in a few sentences.",
+        "可选：摘要必须保留的内容，用几句话说明。",
     ),
     # The question.
     "header": ("Context", "上下文"),
@@ -38,7 +45,12 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "no-compaction-service": ("This host has no compaction service.", "当前环境没有压缩服务。"),
     "no-new-usage": ("Nothing is new since the last compaction.", "上次压缩之后没有新内容。"),
     "stopped-by-failures": ("Compaction has stopped for now after failures.", "压缩多次失败，已暂停。"),
+    "note-too-long": (
+        "Not scheduled: the note may have at most 2,000 characters.",
+        "未安排压缩：备注最多 2,000 个字符。",
+    ),
     # Reports.
+    "failed": ("Compaction failed, and will be tried again.", "压缩失败，稍后会重试。"),
     "compacted": ("The context was compacted.", "上下文已压缩。"),
     "compacted_sizes": (
         "The context was compacted from {tokens:,} to {after:,} tokens.",
