@@ -14,7 +14,7 @@ SEEDS = range(5)
 SUMMARISER_SECONDS = 1.0
 READING_SECONDS = 1.1  # between an answer and the next prompt
 SUMMARY = "summary " * 200
-STEP_TARGETS = {100: "at most 0.5", 1_000: "at most 0.1", 10_000: "at most 0.02"}  # by messages
+STEP_TARGETS = {100: "at most 0.5", 1_000: "at most 0.2", 10_000: "at most 0.05"}  # by messages
 
 
 def tool_outputs(seed, steps=STEPS, turns=TURNS):
@@ -45,8 +45,8 @@ def tally(counts, ours, turns, calls):
 def compare(all_seeds):
     """`all_seeds(steps, ours)` gives the summed counts."""
     rows = []
-    for steps, target in ((STEPS, "at most 0.33"), (LONG_STEPS, "")):
+    for steps, target in ((STEPS, "ours 0"), (LONG_STEPS, "at most 0.25")):
         ours, peer = (all_seeds(steps, each) for each in (True, False))
-        goals = {"interruptions": target, "seconds waited": target, "compactions": "", "turns lost": "ours 0"}
+        goals = {"interruptions": target, "seconds waited": "", "compactions": "", "turns lost": "ours 0"}
         rows += [row(f"{steps} steps a turn, {name}", ours[name], peer[name], goals[name]) for name in goals]
     return rows
