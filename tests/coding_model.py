@@ -18,6 +18,7 @@ SUMMARY_PROMPTS = (
     "detailed summary of the conversation",  # Claude Code
     "context summarization assistant",  # pi
     "CONTEXT CHECKPOINT COMPACTION",  # Codex
+    "Do not mention the summary process",  # OpenCode
 )
 
 
