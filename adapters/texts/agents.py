@@ -1,3 +1,38 @@
-"""The sentences of the pi and Claude Code plugins."""
+"""The sentences of the coding agents' plugins, and of `/autocompact`."""
 
-SENTENCES: dict[str, tuple[str, str]] = {}
+# The plugins need these before the engine has started, or while it is down, so they are installed with them.
+INSTALLED: dict[str, tuple[str, str]] = {
+    "command": (
+        "Compaction at idle moments: status, now, stop, off or on",
+        "空闲时压缩：status、now、stop、off 或 on",
+    ),
+    "starting": (
+        "idlecompact is still starting. Try again in a moment.",
+        "idlecompact 仍在启动，请稍后再试。",
+    ),
+    "outage": (
+        "idlecompact stopped: {cause}. {host} carries on without it until it is back. "
+        "If this lasts, run `idlecompact doctor`.",
+        "idlecompact 已停止：{cause}。在它恢复之前，{host} 照常运行。如未恢复，请运行 `idlecompact doctor`。",
+    ),
+    "missing": (
+        "idlecompact cannot start: {cause} was not found. {host} carries on without it. "
+        "Install the Python package idlecompact, then run `idlecompact doctor`.",
+        "idlecompact 无法启动：找不到 {cause}。{host} 照常运行。"
+        "请安装 Python 包 idlecompact，然后运行 `idlecompact doctor`。",
+    ),
+    "typed": (
+        "Not compacted. What you typed was not sent to the model: {text}",
+        "未压缩。你输入的内容没有发送给模型：{text}",
+    ),
+}
+
+SENTENCES: dict[str, tuple[str, str]] = {
+    **INSTALLED,
+    "usage": (
+        "Use /autocompact with status, now, stop, off or on. After now, add what the summary must keep.",
+        "用法：/autocompact 后接 status、now、stop、off 或 on。now 之后可写明摘要必须保留的内容。",
+    ),
+    "halted": ("The compaction was stopped; the history is unchanged.", "已停止压缩，历史记录未改动。"),
+    "not_running": ("No compaction is running.", "当前没有正在进行的压缩。"),
+}

@@ -1,5 +1,7 @@
 """Where `serve` gets its settings: a TOML file with a table per model, and the command line."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -10,6 +12,24 @@ from idlecompact.fsm import InvalidInput, Policy, checks
 from idlecompact.fsm.policy import SETTINGS
 
 THRESHOLDS = frozenset({"threshold_ratio", "threshold_tokens"})
+# The header of a model's table whose unquoted name has more than letters, digits, `_` and `-`.
+_NEEDS_QUOTES = re.compile(r"""^[ \t]*\[ *models *\.(?! *[\w-]+ *\])([^"'#\n]+)\]""", re.MULTILINE | re.ASCII)
+
+
+def settings_file() -> Path:
+    """The one file that every coding agent's plugin reads."""
+    if chosen := os.environ.get("IDLECOMPACT_CONFIG"):
+        return Path(chosen).expanduser()
+    return _folder("XDG_CONFIG_HOME", ".config") / "settings.toml"
+
+
+def state_folder() -> Path:
+    return _folder("XDG_STATE_HOME", ".local/state")
+
+
+def _folder(variable: str, default: str) -> Path:
+    chosen = Path(os.environ.get(variable, ""))
+    return (chosen if chosen.is_absolute() else Path.home() / default) / "idlecompact"
 
 
 class Config:
@@ -37,6 +57,23 @@ class Config:
                 Policy.from_dict(settings)
             except InvalidInput as error:
                 raise InvalidInput(f"[models.{model}]: {error}") from None
+        self._language_set = "language" in self._base
+
+    @classmethod
+    def for_hosts(cls, file: str | None = None, overrides: Mapping[str, Any] | None = None) -> "Config":
+        """The user's settings, for a host that keeps its own trigger as the rescue."""
+        usual = settings_file()
+        wanted = usual.exists() or os.environ.get("IDLECOMPACT_CONFIG")
+        config = cls(file or (usual if wanted else None), {**(overrides or {}), "rescue": False})
+        for table in config._models.values():
+            table.pop("rescue", None)
+        return config
+
+    def prefer(self, language: str) -> None:
+        """Use this language unless the user has set one."""
+        if not self._language_set:
+            self._base["language"] = language
+            self.default = Policy.from_dict(self._base)
 
     def policy(self, model: str | None, own: Mapping[str, Any]) -> Policy:
         table = self._table(model)
@@ -58,8 +95,13 @@ def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        text = path.expanduser().read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is not UTF-8; save it as UTF-8") from None
+    if bare := _NEEDS_QUOTES.search(text):
+        name = bare[1].strip()
+        raise InvalidInput(f'{path}: the model name {name} needs quotes: write [models."{name}"]')
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}") from None

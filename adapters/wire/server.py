@@ -9,8 +9,24 @@ import attrs
 import orjson
 
 from idlecompact.adapters import texts
-from idlecompact.adapters.wire.config import Config, overlay
-from idlecompact.fsm import Action, Closed, Configure, Event, InvalidInput, Policy, Snapshot, checks, step
+from idlecompact.adapters.wire.config import Config, overlay, state_folder
+from idlecompact.adapters.wire.memory import Conversation, Memory
+from idlecompact.fsm import (
+    Abort,
+    Closed,
+    Configure,
+    Event,
+    Finished,
+    InvalidInput,
+    Requested,
+    Restarted,
+    Snapshot,
+    Tasks,
+    TurnStarted,
+    Usage,
+    checks,
+    step,
+)
 from idlecompact.fsm.events import EVENTS
 from idlecompact.fsm.policy import SETTINGS
 
@@ -19,24 +35,32 @@ if TYPE_CHECKING:
 
 MAX_LINE = 2**20  # bytes
 MAX_NAME = 1000  # characters in the name of a conversation or a model
-REQUESTS = frozenset({*EVENTS, "status", "restore"})
+REQUESTS = frozenset({*EVENTS, "status", "restore", "opened", "command", "host"})
 
-
-@attrs.define
-class _Conversation:
-    snapshot: Snapshot
-    model: str | None = None
-    settings: Mapping[str, Any] | None = None  # from `configure`
+Json = dict[str, Any]
 
 
 class Server:
     """Holds each conversation from its first event until `closed`. A bad request changes nothing."""
 
-    def __init__(self, config: Config | None = None, journal: "Journal | None" = None) -> None:
+    def __init__(
+        self, config: Config | None = None, journal: "Journal | None" = None, memory: Memory | None = None
+    ) -> None:
         self._config = config or Config()
+        if journal is None and self._config.journal:
+            from idlecompact.adapters.journal import open_journal  # start-up time
+
+            journal = open_journal(self._config.journal)
         self._journal = journal
-        self._blank = Snapshot(self._config.default)
-        self._conversations: dict[str, _Conversation] = {}
+        self._memory = memory
+        self._conversations: dict[str, Conversation] = {}
+
+    @classmethod
+    def for_host(
+        cls, host: str, overrides: Mapping[str, Any] | None = None, file: str | None = None
+    ) -> "Server":
+        """A server for a coding agent: it reads the user's settings, and remembers between runs."""
+        return cls(Config.for_hosts(file, overrides), memory=Memory(state_folder() / host))
 
     def serve(self, requests: BinaryIO, replies: BinaryIO) -> None:
         """Answer each line until the input ends. At most `MAX_LINE` bytes of a line are held at once."""
@@ -54,52 +78,118 @@ class Server:
             request = _parse(line)
             if "id" in request:
                 echo["id"] = _id(request.pop("id"))
-            reply = self._handle(request)
+            reply = self.handle(request)
         except InvalidInput as error:
             reply = {"error": str(error)}
         return orjson.dumps(reply | echo, option=orjson.OPT_APPEND_NEWLINE)
 
-    def _handle(self, request: dict[str, Any]) -> dict[str, Any]:
-        name = _name("conversation", request.pop("conversation", None))
+    def handle(self, request: Json) -> Json:
+        """The reply to one request, which is used up. A bad one raises `InvalidInput`."""
         kind = request.pop("type", None)
+        if kind == "host":
+            return self._set_language(request.get("language"))
+        name = _name("conversation", request.pop("conversation", None))
         if not isinstance(kind, str) or kind not in REQUESTS:
             raise checks.unknown("type", kind, REQUESTS)
-        held = self._conversations.get(name) or _Conversation(self._blank)
+        held = self._conversations.get(name) or Conversation(Snapshot(self._config.default))
         stored = request.pop("snapshot", False)
         if kind != "restore" and not isinstance(stored, bool):
             raise checks.invalid("snapshot", stored, "true or false")
 
-        actions = []
-        if kind == "restore":
-            self._restore(held, Snapshot.from_dict(stored), request.get("model"))
-        elif kind == Configure.type:
+        actions: list[Json] = []
+        more: Json = {}
+        if kind == Configure.type:
             actions = self._apply(name, held, self._configure(held, request))
-        elif kind != "status":
-            model = request.pop("model", None) if kind == "usage" else None
-            event = checks.build(EVENTS[kind], request, "field")
-            if model is not None and model != held.model:
-                self._switch_model(held, _name("model", model))
-            actions = self._apply(name, held, event)
+        elif kind in EVENTS:
+            actions = self._apply(name, held, self._event(held, kind, request))
+        elif kind == "status":
+            more = _status(held.snapshot)
+        elif kind == "command":
+            actions, more = self._command(name, held, checks.build(_Command, request, "field"))
+        elif kind == "restore":
+            self._restore(held, Snapshot.from_dict(stored), request.get("model"))
+        elif name not in self._conversations:
+            held = self._open(name, held, request.get("subagent") is True)
+
         if kind == Closed.type:
             self._conversations.pop(name, None)
         elif kind != "status":
             self._conversations[name] = held
-
-        snapshot = held.snapshot
-        reply: dict[str, Any] = {
-            "conversation": name,
-            "state": snapshot.state,
-            "actions": actions,
-            "wake_at": snapshot.wake_at,
-        }
-        if kind == "status":
-            reply["status"] = status = texts.status(snapshot)
-            reply["text"] = status.pop("text")
+            if self._memory:
+                self._memory.save(name, held)
         if stored is True:
-            reply["snapshot"] = snapshot.to_dict()
-        return reply
+            more["snapshot"] = held.snapshot.to_dict()
+        return {"conversation": name, "actions": actions, **_standing(held.snapshot), **more}
 
-    def _configure(self, held: _Conversation, fields: dict[str, Any]) -> Configure:
+    def _set_language(self, tag: object) -> Json:
+        """The host's own language counts where the user has set none."""
+        if tag is not None:
+            self._config.prefer("zh" if _name("language", tag).lower().startswith("zh") else "en")
+            for held in self._conversations.values():
+                self._refresh(held)
+        return {"language": self._config.default.language}
+
+    def _open(self, name: str, blank: Conversation, subagent: bool) -> Conversation:
+        if subagent:  # its idle moment is no break: its parent is waiting for the result
+            blank.settings = {"enabled": False}
+            self._refresh(blank)
+            return blank
+        held = (self._memory and self._memory.load(name)) or blank
+        self._refresh(held)
+        held.kept = held.essence()
+        return held
+
+    def _command(self, name: str, held: Conversation, command: "_Command") -> tuple[list[Json], Json]:
+        """`/autocompact`. Looking changes nothing, so the readings are kept only for `now` and `on`."""
+        word, _, note = " ".join(command.text.split()).partition(" ")
+        word, at, language = word.lower(), command.at, held.snapshot.policy.language
+        if word not in ("", "status", "now", "stop", "off", "on") or (note and word != "now"):
+            return [], {"ok": False, "text": texts.say(language, "usage")}
+        seen = attrs.evolve(held)
+        readings = [self._reading(seen, fields, at) for fields in command.readings]
+        request = Requested(at, "user", command.available, note or None)
+        held.model = seen.model
+        self._refresh(held)
+
+        actions: list[Json] = []
+        running = held.snapshot.state == "compacting" and not held.interrupted
+        if word in ("stop", "off") and running:
+            abort = Abort(held.snapshot.ticket)
+            actions = [abort.to_dict(), *self._apply(name, held, Finished(at, abort.ticket, "cancelled"))]
+        if word == "stop":
+            return actions, {
+                "ok": running,
+                "text": texts.say(language, "halted" if running else "not_running"),
+            }
+        if word in ("on", "off"):
+            change = self._configure(held, {"at": at, "settings": {"enabled": word == "on"}})
+            actions += self._apply(name, held, change)
+        if word in ("on", "now"):
+            for event in readings:
+                actions += self._apply(name, held, event)
+        if word == "now":
+            actions += self._apply(name, held, request)
+            reply = next(action for action in actions if action["type"] == "reply")
+            return actions, {"ok": reply["ok"], "text": reply["text"]}
+        shown = held.snapshot
+        for event in readings:
+            shown = attrs.evolve(step(shown, event)[0], state=held.snapshot.state)
+        return actions, {"ok": True, **_status(shown)}
+
+    def _reading(self, held: Conversation, fields: object, at: float) -> Event:
+        if not isinstance(fields, dict) or fields.get("type") not in (Usage.type, Tasks.type):
+            raise checks.invalid("a reading", fields, "a `usage` or `tasks` event")
+        return self._event(held, fields.pop("type"), fields | {"at": at})
+
+    def _event(self, held: Conversation, kind: str, fields: Json) -> Event:
+        model = fields.pop("model", None) if kind == Usage.type else None
+        event = checks.build(EVENTS[kind], fields, "field")
+        if model is not None and model != held.model:
+            held.model = sys.intern(_name("model", model))
+            self._refresh(held)
+        return event
+
+    def _configure(self, held: Conversation, fields: Json) -> Configure:
         """Lay the request's settings over the conversation's own; a null takes one away."""
         if not isinstance(changes := fields.get("settings"), dict):
             raise checks.invalid("settings", changes, "an object")
@@ -109,14 +199,13 @@ class Server:
         held.settings = own
         return event
 
-    def _switch_model(self, held: _Conversation, model: str) -> None:
-        """Not a `Configure` event, which would judge the new model's threshold by the old one's window."""
-        held.model = sys.intern(model)
-        policy = self._config.policy(model, held.settings or {})
+    def _refresh(self, held: Conversation) -> None:
+        """Not a `Configure` event, which would judge a new model's threshold by the old one's window."""
+        policy = self._config.policy(held.model, held.settings or {})
         if policy != held.snapshot.policy:
             held.snapshot = attrs.evolve(held.snapshot, policy=policy)
 
-    def _restore(self, held: _Conversation, snapshot: Snapshot, model: object) -> None:
+    def _restore(self, held: Conversation, snapshot: Snapshot, model: object) -> None:
         """Where the snapshot's settings differ from the config, they count as the conversation's own."""
         held.model = None if model is None else _name("model", model)
         held.snapshot = snapshot
@@ -125,16 +214,54 @@ class Server:
             key: value for key, value in snapshot.policy.to_dict().items() if value != given[key]
         }
 
-    def _apply(self, name: str, held: _Conversation, event: Event) -> list[dict[str, Any]]:
+    def _apply(self, name: str, held: Conversation, event: Event) -> list[Json]:
+        """A remembered conversation hears of the restart with its first event, so opening starts nothing."""
+        if not held.interrupted:
+            return self._step(name, held, event)
+        held.interrupted = False
+        if not isinstance(event, TurnStarted):
+            return self._step(name, held, event) + self._step(name, held, Restarted(event.at))
+        if held.snapshot.state == "compacting":
+            self._step(name, held, Restarted(event.at))  # to be counted; the turn calls its retry off
+        return [action for action in self._step(name, held, event) if "ticket" not in action]
+
+    def _step(self, name: str, held: Conversation, event: Event) -> list[Json]:
         before = held.snapshot
         held.snapshot, actions = step(before, event)
         if self._journal:
             self._journal.record(name, before, event, held.snapshot, actions)
-        return [_with_words(action, held.snapshot.policy) for action in actions]
+        language = held.snapshot.policy.language
+        return [{**action.to_dict(), **texts.words(action, language)} for action in actions]
 
 
-def _with_words(action: Action, policy: Policy) -> dict[str, Any]:
-    return {**action.to_dict(), **texts.words(action, policy.language)}
+@attrs.frozen
+class _Command:
+    at: float = attrs.field(validator=checks.seconds)
+    text: str = attrs.field(validator=checks.text)
+    readings: list[object] = attrs.field(factory=list)
+    available: bool | None = None
+
+    @readings.validator
+    def _is_list(self, _: object, value: object) -> None:
+        if not isinstance(value, list):
+            raise checks.invalid("readings", value, "a list")
+
+
+def _standing(snapshot: Snapshot) -> Json:
+    """What every reply says, so that no host has to know the states."""
+    state = snapshot.state
+    return {
+        "state": state,
+        "wake_at": snapshot.wake_at,
+        "over": state != "normal",
+        "due": state in ("scheduled", "pending-task"),
+        "veto": snapshot.policy.enabled and 0 < snapshot.size <= snapshot.marks.limit,
+    }
+
+
+def _status(snapshot: Snapshot) -> Json:
+    status = texts.status(snapshot)
+    return {"status": status, "text": status.pop("text")}
 
 
 def _parse(line: bytes) -> dict[str, Any]:

@@ -16,19 +16,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting; may be repeated"
     )
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings, with a table per model")
+    parser.add_argument(
+        "--host", metavar="NAME", help="serve a coding agent: read the user's settings, remember between runs"
+    )
     parser.add_argument("--dsh-row", metavar="JSON", help="the settings in the DSH plugin's patch row")
 
 
 def run(args: argparse.Namespace) -> int:
     settings = overlay(_dsh_settings(args.dsh_row), dict(map(_assignment, args.set)))
     row_file = settings.pop("config", None) if args.dsh_row else None
-    config = Config(args.config or row_file, settings)
-    journal = None
-    if config.journal:
-        from idlecompact.adapters.journal import open_journal  # start-up time
-
-        journal = open_journal(config.journal)
-    Server(config, journal).serve(sys.stdin.buffer, sys.stdout.buffer)
+    file = args.config or row_file
+    server = Server.for_host(args.host, settings, file) if args.host else Server(Config(file, settings))
+    server.serve(sys.stdin.buffer, sys.stdout.buffer)
     return 0
 
 
