@@ -58,7 +58,8 @@ interface Wire {
 }
 
 interface LinkHost {
-  subagent?: boolean;
+  /** The conversation that this one is a branch of. */
+  parent?: string;
   busy(): boolean;
   /** The `tasks` and `usage` events, as things stand. */
   readings(): Message[] | Promise<Message[]>;

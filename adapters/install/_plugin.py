@@ -11,12 +11,13 @@ from attrs import frozen
 from idlecompact.adapters.install import _python
 from idlecompact.adapters.install._files import write
 from idlecompact.adapters.install._findings import Finding
-from idlecompact.adapters.texts import SENTENCES, agents
+from idlecompact.adapters.texts import SENTENCES, agents, dsh
 from idlecompact.fsm import InvalidInput
 
 ENGINE = "engine.json"
 _SHIM = Path(__file__).parent.parent / "shim"
-_TEXTS = (*agents.INSTALLED, "tool_description", "note_description")
+_SUFFIXES = (".mjs", ".js", ".json", ".yml")
+_TEXTS = (*agents.INSTALLED, *dsh.SENTENCES, "tool_description", "note_description")
 
 
 def shim_files(command: Sequence[str] = ("idlecompact", "serve")) -> dict[str, bytes]:
@@ -99,5 +100,5 @@ class Plugin:
 
 
 def _read(folder: Path) -> dict[str, bytes]:
-    files = sorted(file for file in folder.rglob("*") if file.suffix in (".mjs", ".json"))
+    files = sorted(file for file in folder.rglob("*") if file.suffix in _SUFFIXES)
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

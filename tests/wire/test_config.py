@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_a_new_models_threshold_is_judged_by_its_own_window(file):
     for model, window in (("small", 200_000), ("large", 1_000_000)):
         assert json.loads(server.reply(json.dumps(usage | {"model": model, "window": window}).encode())) == {
             "conversation": "a", "state": "normal", "actions": [], "wake_at": None,
-                "over": False, "due": False, "veto": True,
+                "over": False, "due": False, "veto": True, "threshold": ANY, "cap": None,
         }  # fmt: skip
     assert b'"compact"' in server.reply(json.dumps(usage | {"tokens": 200_001}).encode())
 

@@ -138,7 +138,8 @@ BAD_LINES = {
 def test_a_bad_line_names_its_fault_and_changes_nothing(name):
     bad, cause = BAD_LINES[name]
     client = Client()
-    before = client.send("usage", tokens=1, window=200_000, snapshot=True)
+    client.send("usage", tokens=1, window=200_000)
+    before = client.send("configure", settings={}, snapshot=True)
     reply = client.raw(bad)
     assert list(reply) == ["error"]
     assert cause in reply["error"]

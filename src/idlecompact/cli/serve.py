@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--host", metavar="NAME", help="serve a coding agent: read the user's settings, remember between runs"
     )
+    parser.add_argument("--state", type=Path, metavar="DIR", help="with --host: where to remember")
     parser.add_argument("--dsh-row", metavar="JSON", help="the settings in the DSH plugin's patch row")
 
 
@@ -26,7 +28,11 @@ def run(args: argparse.Namespace) -> int:
     settings = overlay(_dsh_settings(args.dsh_row), dict(map(_assignment, args.set)))
     row_file = settings.pop("config", None) if args.dsh_row else None
     file = args.config or row_file
-    server = Server.for_host(args.host, settings, file) if args.host else Server(Config(file, settings))
+    server = (
+        Server.for_host(args.host, settings, file, args.state)
+        if args.host
+        else Server(Config(file, settings))
+    )
     server.serve(sys.stdin.buffer, sys.stdout.buffer)
     return 0
 
