@@ -17,7 +17,7 @@ from idlecompact.fsm import InvalidInput
 ENGINE = "engine.json"
 _SHIM = Path(__file__).parent.parent / "shim"
 _SUFFIXES = (".mjs", ".js", ".json", ".yml")
-_TEXTS = (*agents.INSTALLED, *dsh.SENTENCES, "tool_description", "note_description")
+_TEXTS = (*agents.INSTALLED, *dsh.INSTALLED, "tool_description", "note_description")
 
 
 def shim_files(command: Sequence[str] = ("idlecompact", "serve")) -> dict[str, bytes]:

@@ -33,6 +33,8 @@ export function tool(engine) {
 export class Link {
   /** @type {string | undefined} For the model, with its next request. Whoever delivers it clears it. */
   notice;
+  /** @type {Promise<unknown> | undefined} The compaction under way, until the host has ended it. */
+  compaction;
 
   #engine;
   #id;
@@ -162,7 +164,7 @@ export class Link {
         return this.#compact(action);
       case 'withdraw':
       case 'abort':
-        return this.#ticket?.abort();
+        return this.#ticket?.abort(action);
     }
   }
 
@@ -178,9 +180,14 @@ export class Link {
   async #compact(action) {
     this.#ticket = new AbortController();
     const { signal } = this.#ticket;
-    const result = await this.#host
+    if (this.compaction) await this.compaction; // aborted, and still stopping
+    if (signal.aborted) return;
+    const running = this.#host
       .compact(action, signal)
       .catch((error) => ({ outcome: 'failed', detail: short(error?.message ?? error) }));
+    this.compaction = running;
+    const result = await running;
+    this.compaction = undefined;
     if (result.outcome === 'compacted') {
       if (signal.aborted) return void (await this.compactedElsewhere()); // too late to stop it
       this.#compacted = true;

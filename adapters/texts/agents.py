@@ -17,14 +17,16 @@ INSTALLED: dict[str, tuple[str, str]] = {
     ),
     "missing": (
         "idlecompact cannot start: {cause} was not found. {host} carries on without it. "
-        "Install the Python package idlecompact, then run `idlecompact doctor`.",
+        "To install it, run `uv tool install .` or `pipx install .` in the project's folder, "
+        "then `idlecompact doctor`.",
         "idlecompact 无法启动：找不到 {cause}。{host} 照常运行。"
-        "请安装 Python 包 idlecompact，然后运行 `idlecompact doctor`。",
+        "请在项目目录中运行 `uv tool install .` 或 `pipx install .`，再运行 `idlecompact doctor`。",
     ),
-    "typed": (
-        "Not compacted. What you typed was not sent to the model: {text}",
-        "未压缩。你输入的内容没有发送给模型：{text}",
+    "after_next_turn": (
+        "Compaction will run when the next turn ends: until then pi would refuse a prompt sent during it.",
+        "压缩将在下一轮结束时进行：在此之前压缩，pi 会拒绝期间发送的消息。",
     ),
+    "empty_summary": ("the model wrote an empty summary", "模型写出的摘要是空的"),
 }
 
 SENTENCES: dict[str, tuple[str, str]] = {

@@ -26,6 +26,7 @@ class Command:
         if word == "stop":
             text = say(language, "halted" if actions else "not_running")
             return {"ok": bool(actions), "text": text, "actions": actions}
+        stopped = f"{say(language, 'halted')} " if actions else ""
         if word in ("on", "off"):
             settings = {"enabled": word == "on"}
             actions += held.apply(held.event(Configure.type, {"at": self.at, "settings": settings}))
@@ -33,7 +34,8 @@ class Command:
             actions += self._read(held)
         if word == "now":
             return self._now(held, note or None)
-        return {"ok": True, "actions": actions, **held.status(self.readings, self.at)}
+        status = held.status(self.readings, self.at)
+        return {**status, "ok": True, "text": stopped + status["text"], "actions": actions}
 
     def _now(self, held: Conversation, note: str | None) -> Json:
         actions = self._read(held) + held.apply(Requested(self.at, "user", self.available, note))
