@@ -1,7 +1,7 @@
 """The conformance suite, with every step of the machine also checked against the promises."""
 
 from idlecompact import Snapshot
-from idlecompact.testing import Conformance
+from idlecompact.testing import Conformance, HistoryConformance
 from tests.proof.monitor import Monitor
 
 
@@ -20,3 +20,7 @@ class Monitored(Conformance):
     def check(self, world):
         super().check(world)
         check_promises(world.steps)
+
+
+class MonitoredHistory(Monitored, HistoryConformance):
+    pass

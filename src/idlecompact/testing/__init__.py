@@ -1,10 +1,31 @@
-"""The conformance suite for adapters. It needs pytest; see docs/writing-an-adapter.md."""
+"""The conformance suite for adapters, and the history checker. They need pytest.
+
+See docs/writing-an-adapter.md and docs/history-promises.md.
+"""
 
 import pytest
 
-pytest.register_assert_rewrite("idlecompact.testing.suite")
+pytest.register_assert_rewrite(*(f"{__name__}.{name}" for name in ("suite", "history", "generated")))
 
-from idlecompact.testing.suite import Conformance, Host  # noqa: E402 - after the line above
-from idlecompact.testing.world import ModelError, Response, Step, TooLong, World  # noqa: E402
+# ruff: noqa: E402 - asserts are rewritten only in modules imported after the line above
+from idlecompact.testing.checker import Checker
+from idlecompact.testing.history import HistoryConformance
+from idlecompact.testing.provider import Invalid, Message, ModelError, Provider, TooLong
+from idlecompact.testing.suite import Conformance, Host
+from idlecompact.testing.world import Call, Response, Step, World
 
-__all__ = ["Conformance", "Host", "ModelError", "Response", "Step", "TooLong", "World"]
+__all__ = [
+    "Call",
+    "Checker",
+    "Conformance",
+    "HistoryConformance",
+    "Host",
+    "Invalid",
+    "Message",
+    "ModelError",
+    "Provider",
+    "Response",
+    "Step",
+    "TooLong",
+    "World",
+]

@@ -50,13 +50,19 @@ class Conformance:
         with ThreadPoolExecutor() as self.threads:
             yield
             if hasattr(self, "running"):
-                self.world.may_finish.set()
-                self.running.close()
-                self.check(self.world)
+                self.finish()
+
+    def finish(self) -> None:
+        self.world.may_finish.set()
+        self.world.release()
+        self.running.close()
+        del self.running
+        self.world.checker.finish()
+        self.check(self.world)
 
     def check(self, world: World) -> None:
         """Runs after every test."""
-        assert world.faults == []
+        assert not world.faults, "\n".join(world.faults)
 
     def start(self, *needs: str, **facts: Any) -> World:
         for need in self.lacks.keys() & needs:
@@ -65,12 +71,16 @@ class Conformance:
         self.running = type(self).host(self.world)
         return self.world
 
-    def send(self, *steps: Step, conversation: str = "a") -> None:
-        self.running.turn(conversation, self.world.prompt(conversation, steps or [Step()]))
+    def send(self, *steps: Step, conversation: str = "a", size: float = 0, images: int = 0) -> None:
+        self.running.turn(conversation, self.world.prompt(conversation, steps or [Step()], size, images))
 
-    def turn(self, *steps: Step, conversation: str = "a") -> None:
-        self.send(*steps, conversation=conversation)
+    def turn(self, *steps: Step, conversation: str = "a", size: float = 0, images: int = 0) -> None:
+        self.send(*steps, conversation=conversation, size=size, images=images)
         self.running.settle()
+
+    def restart(self) -> None:
+        self.running.restart()
+        self.world.restarted()
 
     def compacted(self, conversation: str = "a") -> bool:
         """Run a short turn, and say whether its request held a summary."""
@@ -194,7 +204,7 @@ class Conformance:
         assert self.compacted()
 
     def test_09_a_refusal_outranks_the_meter(self) -> None:
-        world = self.start("rescue", accepts=37_000)
+        world = self.start("rescue", "refusal", accepts=37_000)
         self.turn(*climb(40))
         assert SUMMARY in world.requests[-1]
 
@@ -249,7 +259,7 @@ class Conformance:
     def test_12_nothing_is_stuck_after_a_restart_in_mid_compaction(self) -> None:
         world = self.start()
         self.begin_a_slow_compaction()
-        self.running.restart()
+        self.restart()
         world.may_finish.set()
         self.turn()
         assert self.compacted()
