@@ -55,6 +55,9 @@ class Responses:
         if signature := response.thinking:
             reasoning = {"type": "reasoning", "id": f"rs_{signature}", "summary": []}
             output.insert(0, reasoning | {"encrypted_content": signature})
+        if response.searches:
+            search = {"type": "web_search_call", "id": f"ws_{id}", "action": {"type": "search", "query": "q"}}
+            output.insert(0, done | search)
         for call in response.calls:
             named = {"name": call.name, "arguments": json.dumps(call.arguments)}
             output.append(done | named | {"type": "function_call", "id": f"fc_{call.id}", "call_id": call.id})
@@ -105,7 +108,7 @@ def _joined(message, kind, item):
         return evolve(message, thinking=[*message.thinking, item["id"].removeprefix("rs_")])
     if kind == "function_call":
         return evolve(message, calls=[*message.calls, item["call_id"]])
-    return evolve(message, text="\n".join(filter(None, [message.text, text_of(item["content"])])))
+    return evolve(message, text="\n".join(filter(None, [message.text, text_of(item.get("content"))])))
 
 
 def _events(reply):

@@ -15,12 +15,13 @@ from tests.providers.ollama import Ollama
 from tests.providers.responses import Responses
 
 _NO_THINKING = dict.fromkeys(["signed-thinking", "bound-thinking"], "this protocol signs no thinking")
+_NO_SEARCH = {"searched": "this protocol has no tools on the server"}
 _ANY_ORDER = {"alternate": "this provider takes any order of roles"}
 LACKS = {  # for a conformance class
-    "chat": _NO_THINKING,
+    "chat": _NO_THINKING | _NO_SEARCH,
     "responses": _ANY_ORDER | {"bound-thinking": "OpenAI does not bind reasoning to the past"},
     "anthropic": _ANY_ORDER,
-    "ollama": _NO_THINKING | {"refusal": "Ollama cuts a long request instead"},
+    "ollama": _NO_THINKING | _NO_SEARCH | {"refusal": "Ollama cuts a long request instead"},
 }
 
 

@@ -33,7 +33,7 @@ class Checker:
         self._summaries: list[Summary] = []
         self._savings: list[tuple[int | None, list[Summary]]] = []  # announced, and what could back it
         self._peak = 0.0
-        self._roles = True  # false for a host that gives only texts
+        self._roles = False  # whether the host gives messages, or only their texts
 
     # What is said.
 

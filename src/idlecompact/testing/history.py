@@ -102,7 +102,7 @@ class HistoryConformance(Conformance):
 
     @pytest.mark.parametrize("usage", ["searched", "reasoned"])
     def test_24_usage_that_is_not_the_size(self, usage: Any) -> None:
-        world = self.start()
+        world = self.start(usage)
         self.chat(3, 10)
         self.turn(Step(tool="work", usage=usage), Step(usage=usage))
         self.turn()

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,7 @@ from idlecompact.testing.provider import Invalid, Message, ModelError, Provider,
 
 PATIENCE = 60  # seconds to wait for something that must happen
 SUMMARY = "[[summary]]"
+_STUB = re.compile(r'call (\w+) with id "([^"]+)"')
 _PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 )
@@ -34,7 +36,8 @@ class Step:
     """One scripted model call. With no `tool`, it is the final answer."""
 
     to: float = 0  # pad the reply until the context is at this percentage of the window
-    tool: Literal["work", "compact_now", "todos", "read"] | None = None  # "read": the first stub's original
+    # "read": call the tool that the first stub names. With no stub in sight, it is "compact_now".
+    tool: Literal["work", "compact_now", "todos", "read"] | None = None
     todos: tuple[str, ...] = ()  # the open ones
     result: float = 0  # the size of `work`'s result, as a percentage of the window
     # "searched": summed over five passes of a server's tool. "reasoned": with reasoning that is not kept.
@@ -283,9 +286,8 @@ class World(Provider):
         if step.tool == "todos":
             return Call(id, "todos", {"open": list(step.todos)})
         if step.tool == "read":
-            last = self.checker.conversations[conversation].last
-            stubs = list(last.stubs) if last else []
-            return Call(id, "read_result", {"id": stubs[0].message.answers if stubs else "none"})
+            stub = _STUB.search("\n".join(message.text for message in request))
+            return Call(id, stub[1], {"id": stub[2]}) if stub else Call(id, "compact_now", {})
         return Call(id, "compact_now", {"note": step.note} if step.note else {})
 
     def _marker(self, conversation: str) -> str:
