@@ -11,6 +11,8 @@ interface Ask {
   header: string;
   text: string;
   detail: string;
+  saving: string;
+  task_lines: string[];
   yes_label: string;
   later_label: string;
 }
@@ -33,6 +35,8 @@ interface Reply {
   over: boolean;
   due: boolean;
   veto: boolean;
+  threshold?: number | null;
+  cap?: { tokens: number; above: number } | null;
   ok?: boolean;
   text?: string;
   status?: Record<string, unknown>;
@@ -60,6 +64,7 @@ interface Wire {
 interface LinkHost {
   /** The conversation that this one is a branch of. */
   parent?: string;
+  subagent?: boolean;
   busy(): boolean;
   /** The `tasks` and `usage` events, as things stand. */
   readings(): Message[] | Promise<Message[]>;

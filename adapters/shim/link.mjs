@@ -128,7 +128,7 @@ export class Link {
   /** What a new engine must hear before anything else. */
   #introduction() {
     /** @type {Message[]} */
-    const events = [{ type: 'opened', parent: this.#host.parent }];
+    const events = [{ type: 'opened', parent: this.#host.parent, subagent: this.#host.subagent }];
     if (this.#host.busy()) events.push({ type: 'turn_started' });
     if (this.#compacted) events.push({ type: 'compacted_elsewhere' });
     return events;

@@ -31,7 +31,7 @@ INSTALLED: dict[str, tuple[str, str]] = {
 
 SENTENCES: dict[str, tuple[str, str]] = {
     **INSTALLED,
-    "usage": (
+    "command_usage": (
         "Use /autocompact with status, now, stop, off or on. After now, add what the summary must keep.",
         "用法：/autocompact 后接 status、now、stop、off 或 on。now 之后可写明摘要必须保留的内容。",
     ),

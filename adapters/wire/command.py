@@ -19,7 +19,7 @@ class Command:
         word, _, note = " ".join(self.text.split()).partition(" ")
         word, language = word.lower(), held.snapshot.policy.language
         if word not in ("", "status", "now", "stop", "off", "on") or (note and word != "now"):
-            return {"ok": False, "text": say(language, "usage")}
+            return {"ok": False, "text": say(language, "command_usage")}
         attrs.evolve(held).readings(self.readings, self.at)  # refuse a bad one before anything changes
 
         actions = self._stop(held) if word in ("stop", "off") else []

@@ -12,6 +12,7 @@ from idlecompact.fsm import InvalidInput
 COMMANDS = {
     "demo": "watch a scripted agent fill its context and compact at idle",
     "dsh": "install, uninstall or check the DeepSeek Harness plugin",
+    "acp": "sit between an ACP editor and its agent",
     "serve": "run the machine on JSON lines, for a harness in any language",
     "replay": "explain each decision in a journal",
     "simulate": "compare thresholds on recorded or synthetic conversations",
