@@ -2,7 +2,7 @@
 
 A line stands alone. It holds the settings, the facts before the event, the event, the facts that changed
 and the actions. So nothing is remembered between lines, and no rotation, restart or second writer can
-leave one that cannot be replayed. Tasks are counted, not named, and error details are left out.
+leave one that cannot be replayed. Tasks are counted, and notes and error details are left out.
 """
 
 import logging
@@ -26,7 +26,7 @@ import orjson
 from idlecompact.fsm import Action, Event, Policy, Snapshot
 from idlecompact.fsm.snapshot import FACTS
 
-FORMAT = 1
+FORMAT = 2
 KEY = "idlecompact_journal"  # the first key of every line; its value is the format
 START = b'{"%s"' % KEY.encode()
 MAX_BYTES = 16 * 2**20  # then the file moves to PATH.1, which it replaces
@@ -151,7 +151,7 @@ def encode(
 
 
 def fields(message: Event | Action) -> dict[str, Any]:
-    """An event or action without anyone's text: a list of tasks becomes its length."""
+    """An event or action without anyone's text: tasks and a request's note become their lengths."""
     kept: dict[str, Any] = {"type": message.type}
     for name in message.__match_args__:
         value = getattr(message, name)
@@ -159,6 +159,8 @@ def fields(message: Event | Action) -> dict[str, Any]:
             kept[name] = len(value)
         elif isinstance(value, Policy):
             kept[name] = settings(value)
+        elif name == "note" and value and isinstance(message, Event):
+            kept["note_length"] = len(value.strip())
         elif value is not None and name not in ("detail", "note"):
             kept[name] = value
     return kept

@@ -7,7 +7,7 @@ from attrs import asdict, frozen
 Reason = Literal["threshold", "confirmed", "model", "user", "rescue"]
 Refusal = Literal["no-compaction-service", "no-new-usage", "stopped-by-failures", "note-too-long"]
 ReportKind = Literal["compacted", "nothing", "unavailable", "failed", "stopped", "no_window"]
-Plan = Literal["now", "turn", "next-turn", "retry", "tasks", "question"]  # what a compaction comes after
+Plan = Literal["now", "turn", "next-turn", "retry", "tasks", "question", "room"]
 Cause = Literal["prompt", "turn", "restart", "timeout", "gone", "note"]
 
 
@@ -21,7 +21,7 @@ class Action:
 
 @frozen
 class Warn(Action):
-    """Tell the user and the model that the context is filling. `window` is 0 if unknown."""
+    """Tell the user and the model that the context is filling, and the plan. `window` is 0 if unknown."""
 
     type = "warn"
     tokens: int

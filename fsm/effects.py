@@ -2,7 +2,6 @@
 
 from idlecompact.fsm.actions import (
     Abort,
-    Ask,
     Cause,
     Compact,
     Pause,
@@ -16,7 +15,8 @@ from idlecompact.fsm.actions import (
 )
 from idlecompact.fsm.cursor import Cursor
 from idlecompact.fsm.events import Finished
-from idlecompact.fsm.guards import BUSY_RETRIES, FAILURE_DELAYS, has_note, plan
+from idlecompact.fsm.guards import BUSY_RETRIES, FAILURE_DELAYS, has_note
+from idlecompact.fsm.outlook import plan, question
 from idlecompact.fsm.snapshot import Hold
 
 BUSY_DELAY = 2
@@ -40,8 +40,9 @@ def warn(c: Cursor) -> None:
 
 
 def ask(c: Cursor) -> None:
-    """Emit `ask`. Until a compaction has been measured, expect one to leave a third."""
-    c.actions.append(Ask(_new_ticket(c), c.size, min(c.left or c.size // 3, c.size), c.tasks))
+    """Emit `ask`."""
+    _new_ticket(c)
+    c.actions.append(question(c))
 
 
 def withdraw(c: Cursor) -> None:
@@ -65,7 +66,6 @@ def trim(c: Cursor) -> None:
     """Emit `trim`. A compaction is owed from now on."""
     c.trimmed = c.just_trimmed = True
     c.tokens = max(c.tokens - c.event.trimmable, 0)
-    c.hold_tokens = min(c.hold_tokens, c.size)
     c.actions.append(Trim())
 
 
@@ -85,8 +85,8 @@ def give_way(c: Cursor) -> None:
     c.prompt_by = c.now + PROMPT_DELAY
 
 
-def note_restart(c: Cursor) -> None:
-    """Remember it, so that the next counts as a failure."""
+def excuse_restart(c: Cursor) -> None:
+    """Count no failure this time."""
     c.cut_short = True
 
 
@@ -137,6 +137,23 @@ def refuse_note(c: Cursor) -> None:
 def lift_hold(c: Cursor) -> None:
     """Forget the hold, so that no later dip or back-off revives it."""
     c.hold, c.hold_tokens = None, 0
+
+
+def hold_at_floor(c: Cursor) -> None:
+    """Stay quiet until growth."""
+    c.hold, c.hold_tokens = "floor", c.size
+
+
+def end_episode(c: Cursor) -> None:
+    """Forget the hold, the "later", the failures, the warning and the times that it gave way."""
+    lift_hold(c)
+    c.declined = False
+    c.failures = c.warned_tokens = c.gave_way = 0
+
+
+def forget_rescues(c: Cursor) -> None:
+    """Allow a trim and two rescues again."""
+    c.rescues, c.just_trimmed = 0, False
 
 
 def drop_consent(c: Cursor) -> None:
@@ -194,7 +211,8 @@ def no_gain(c: Cursor) -> None:
 
 def report_saving(c: Cursor) -> None:
     """Emit `report`."""
-    c.actions.append(Report("compacted", c.size or None, c.event.tokens or None))
+    c.saved_from, c.saved_to = c.size, c.event.tokens or 0
+    c.actions.append(Report("compacted", c.saved_from or None, c.saved_to or None))
 
 
 def report_no_window(c: Cursor) -> None:
@@ -206,7 +224,7 @@ def report_no_window(c: Cursor) -> None:
 def start_afresh(c: Cursor) -> None:
     """End the episode and void the old size."""
     _drop_plan(c)
-    c.end_episode()
+    end_episode(c)
     c.retry_at = c.busy_tries = c.prompt_by = 0
     c.trimmed = c.cut_short = False
     c.reading = "void"

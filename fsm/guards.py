@@ -1,6 +1,5 @@
 """The questions that the table asks. A guard changes nothing."""
 
-from idlecompact.fsm.actions import Plan
 from idlecompact.fsm.cursor import Cursor
 from idlecompact.fsm.snapshot import Facts
 
@@ -27,14 +26,45 @@ def paused(c: Cursor) -> bool:
     return c.turn == "paused"
 
 
-def over(c: Cursor) -> bool:
-    """The size is over the threshold."""
-    return c.over
+def over(c: Facts) -> bool:
+    """The size is over the threshold, or a trim hides how large it is."""
+    return c.trimmed or c.size > c.marks.threshold
 
 
 def under(c: Cursor) -> bool:
     """The size is not over the threshold, or is not known."""
-    return not c.over
+    return not over(c)
+
+
+def still_over(c: Cursor) -> bool:
+    """This is the first reading since a compaction, and it is over the threshold."""
+    return c.before.reading != "live" and c.hold != "floor" and not c.trimmed and over(c)
+
+
+def window_shrank(c: Cursor) -> bool:
+    """The window is smaller than the one that "later" was said of."""
+    return c.hold == "later" and c.window < c.before.window
+
+
+def back_under(c: Cursor) -> bool:
+    """The size has come back under the threshold, or has outgrown a hold that began under it."""
+    remembered = c.hold or c.declined or c.failures or c.warned_tokens or c.gave_way
+    return bool(remembered) and under(c) and (over(c.before) or not (c.hold is None or _held(c)))
+
+
+def made_room(c: Cursor) -> bool:
+    """There was a trim or a rescue, and no step has fitted since."""
+    return c.just_trimmed or c.rescues > 0
+
+
+def fitted(c: Cursor) -> bool:
+    """The provider took a request that fits."""
+    return not c.event.projected and 0 < c.event.tokens == c.size <= c.marks.limit
+
+
+def new_turn(c: Cursor) -> bool:
+    """No turn was running before this event."""
+    return c.before.turn == "idle"
 
 
 def wanted(c: Cursor) -> bool:
@@ -48,7 +78,7 @@ def unwanted(c: Cursor) -> bool:
 
 
 def outgrown(c: Cursor) -> bool:
-    """There is a hold, but it no longer stands."""
+    """The size has grown enough to end a hold, and any back-off is over."""
     return c.hold is not None and _due(c)
 
 
@@ -57,6 +87,7 @@ def warning_due(c: Cursor) -> bool:
     return (
         c.policy.warn
         and _due(c)
+        and c.size > c.marks.threshold  # a trim alone is nothing to warn of
         and (c.warned_at is None or c.now >= c.warned_at + c.policy.warn_cooldown)
         and (not c.warned_tokens or c.size >= c.warned_tokens + c.marks.growth)
     )
@@ -92,7 +123,7 @@ def may_give_way(c: Cursor) -> bool:
     return _can_wait(c) and c.now > c.ticket_at + SCRIPT_DELAY and c.gave_way < MAX_GIVE_WAYS
 
 
-def cut_short_before(c: Cursor) -> bool:
+def again(c: Cursor) -> bool:
     """A restart cut the compaction before this one short too."""
     return c.cut_short
 
@@ -135,7 +166,7 @@ def has_note(c: Cursor) -> bool:
 
 def long_note(c: Cursor) -> bool:
     """The request's note has over 2,000 characters."""
-    return len(c.event.note or "") > MAX_NOTE
+    return len((c.event.note or "").strip()) > MAX_NOTE
 
 
 def no_window(c: Cursor) -> bool:
@@ -146,7 +177,7 @@ def no_window(c: Cursor) -> bool:
 def no_service(c: Cursor) -> bool:
     """The host cannot compact."""
     available: bool | None = c.event.available
-    return (c.hold == "unavailable" and c.held) if available is None else not available
+    return (c.hold == "unavailable" and _held(c)) if available is None else not available
 
 
 def nothing_new(c: Cursor) -> bool:
@@ -156,7 +187,12 @@ def nothing_new(c: Cursor) -> bool:
 
 def model_stopped(c: Cursor) -> bool:
     """The model asks while failures have stopped compaction."""
-    return c.event.by == "model" and c.hold == "failures" and c.held
+    return c.event.by == "model" and c.hold == "failures" and _held(c)
+
+
+def yes(c: Cursor) -> bool:
+    """The answer is "yes"."""
+    return bool(c.event.answer == "yes")
 
 
 def later(c: Cursor) -> bool:
@@ -184,19 +220,6 @@ def failed(c: Cursor) -> bool:
     return bool(c.event.outcome == "failed")
 
 
-def plan(c: Facts) -> Plan | None:
-    """What the planned compaction comes after, if one is planned."""
-    if c.state in ("pending-task", "awaiting-confirmation"):
-        return "question" if time_to_ask(c) else "tasks"
-    if c.state != "scheduled":
-        return "now" if c.state == "compacting" else None
-    if c.turn != "idle":
-        return "turn"
-    if not at_a_break(c) or c.busy_tries > BUSY_RETRIES:
-        return "next-turn"
-    return "now" if rested(c) else "retry"
-
-
 def _can_wait(c: Facts) -> bool:
     return c.request is None and c.consent != "yes" and not _urgent(c)
 
@@ -206,7 +229,12 @@ def _needs_room(c: Cursor) -> bool:
 
 
 def _due(c: Cursor) -> bool:
-    return c.policy.enabled and c.over and not c.held
+    return c.policy.enabled and over(c) and not _held(c)
+
+
+def _held(c: Cursor) -> bool:
+    """Whether a hold stands: it takes growth to lift one, and the end of any back-off."""
+    return c.hold is not None and (c.size < c.hold_tokens + c.marks.growth or c.now < c.retry_at)
 
 
 def _urgent(c: Facts) -> bool:

@@ -1,15 +1,16 @@
 """Runs the table on `transitions`: one shared machine, and a throwaway cursor for each step."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import transitions
 
 from idlecompact.fsm.actions import Action
-from idlecompact.fsm.cursor import RECORD, Cursor
-from idlecompact.fsm.events import EVENTS, Answered, Event, Finished
+from idlecompact.fsm.cursor import Cursor
+from idlecompact.fsm.events import Answered, Event, Finished
 from idlecompact.fsm.rows import Row
-from idlecompact.fsm.snapshot import Facts, Snapshot, State, facts_of
+from idlecompact.fsm.snapshot import Snapshot, State, facts_of
 from idlecompact.fsm.table import TABLE
 
 SETTLE = "settle"  # the trigger of the guard-only rows
@@ -45,20 +46,20 @@ class Machine:
 
     def __init__(self, table: Sequence[Row]) -> None:
         self._machine = _QuietMachine(model=None, states=State, initial=None, auto_transitions=False)
-        self._rows: dict[str, dict[State, list[tuple[transitions.Transition, Row]]]] = {
-            trigger: {state: [] for state in State} for trigger in (*EVENTS, SETTLE)
-        }
+        self._rows: dict[tuple[str, State], list[Row]] = {}
         for row in table:
             for trigger in [event.type for event in row.events] or [SETTLE]:
                 for source in row.sources:
                     self._add(trigger, source, row)
 
     def _add(self, trigger: str, source: State, row: Row) -> None:
-        earlier = self._rows[trigger][source]
-        if any(set(other.guards) <= set(row.guards) for _, other in earlier):
+        earlier = self._rows.setdefault((trigger, source), [])
+        if any(set(other.guards) <= set(row.guards) for other in earlier):
             raise ValueError(f"the row {row.why!r} can never fire in {source}: an earlier one always wins")
-        self._machine.add_transition(trigger, source, row.target, list(row.guards), before=list(row.effects))
-        earlier.append((self._machine.events[trigger].transitions[source.name][-1], row))
+        earlier.append(row)
+        self._machine.add_transition(
+            trigger, source, row.target, [*row.guards], before=[*row.effects], after=partial(_record, row)
+        )
 
     def step(self, snapshot: Snapshot, event: Event) -> tuple[Snapshot, tuple[Action, ...]]:
         """Apply one event. Pure and total: any event in any state, with no I/O, clock or randomness."""
@@ -66,35 +67,25 @@ class Machine:
 
     def trace(self, snapshot: Snapshot, event: Event) -> tuple[Snapshot, tuple[Action, ...], tuple[Row, ...]]:
         """Like `step`, and also give the rows that fired, in order."""
-        cursor = Cursor(*facts_of(snapshot))
-        cursor.event, cursor.actions = event, []
+        cursor = Cursor(snapshot, event)
         open_in = _TICKET_OPEN_IN.get(type(event))
         if open_in and (cursor.state != open_in or cursor.ticket != cursor.event.ticket):
             return snapshot, (), ()
+        while self._fire(event.type, cursor) and not (cursor.actions or cursor.fired[-1].target):
+            pass  # that row only kept the books
+        while self._fire(SETTLE, cursor):
+            pass
+        return Snapshot(*facts_of(cursor)), tuple(cursor.actions), tuple(cursor.fired)
 
-        if event.at > cursor.now:
-            cursor.now = event.at
-        if record := RECORD.get(type(event)):
-            record(cursor)
-        first = self._fire(event.type, cursor)
-        fired = [first] if first else []
-        while row := self._fire(SETTLE, cursor):
-            fired.append(row)
-            if len(fired) > MAX_MOVES:
-                raise RuntimeError(f"the table loops at {row.why!r}")
+    def _fire(self, trigger: str, cursor: Cursor) -> bool:
+        """Whether a row fired. `transitions` raises or logs a warning for a trigger with no row here."""
+        return (trigger, cursor.state) in self._rows and self._machine.events[trigger].trigger(cursor, cursor)
 
-        after: Any = Facts(*facts_of(cursor))
-        after.__class__ = Snapshot  # the same slots, and three times as fast to fill before they are frozen
-        return after, tuple(cursor.actions), tuple(fired)
 
-    def _fire(self, trigger: str, cursor: Cursor) -> Row | None:
-        """Execute the first transition whose guards hold. Unlike `Event.trigger`, this says which."""
-        for transition, row in self._rows[trigger][cursor.state]:
-            if row.guards and not row.guards[0](cursor):
-                continue  # the usual case, at a tenth of what `execute` takes to find the same
-            if transition.execute(transitions.EventData(None, None, self._machine, cursor, (cursor,), {})):
-                return row
-        return None
+def _record(row: Row, cursor: Cursor) -> None:
+    cursor.fired.append(row)
+    if len(cursor.fired) > MAX_MOVES:
+        raise RuntimeError(f"the table loops at {row.why!r}")
 
 
 _MACHINE = Machine(TABLE)

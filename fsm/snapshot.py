@@ -88,6 +88,8 @@ class Facts:
     warned_at: float | None = _fact(None, optional(seconds))
     warned_tokens: int = _fact(0, count)  # 0 if not in this episode
     told_no_window: bool = _fact(False, flag)
+    saved_from: int = _fact(0, count)  # the sizes in the last report of a saving
+    saved_to: int = _fact(0, count)
     told_failure: bool = _fact(False, flag)  # of the requested compaction
 
     @property

@@ -10,7 +10,7 @@ import transitions
 from statemachine.io import create_machine_class_from_definition
 
 from idlecompact import fsm
-from idlecompact.fsm.cursor import RECORD, Cursor
+from idlecompact.fsm.cursor import Cursor
 from idlecompact.fsm.machine import SETTLE
 from idlecompact.fsm.table import TABLE
 from tests.benchmarks.rows import row
@@ -22,6 +22,7 @@ EDGES = [
     for source in rule.sources
 ]
 TRIGGERS = {(trigger, source) for trigger, source, _ in EDGES}
+BLANK = partial(Cursor, fsm.Snapshot(), fsm.Tick(0))
 
 
 def conversation(turns, seed=0):
@@ -63,15 +64,15 @@ class Ours:
 
 
 class Peer:
-    """Keeps its facts in place, and is spared any trigger that has no row in its state."""
+    """Makes no snapshot, and is spared any trigger that has no row in its state."""
 
     def send(self, event):
-        cursor = self.cursor
-        cursor.event, cursor.actions, cursor.now = event, [], event.at
-        if record := RECORD.get(type(event)):
-            record(cursor)
-        if (event.type, cursor.state) in TRIGGERS:
-            self.fire(event.type)
+        before = self.cursor
+        before.before = None  # or each would keep all the earlier ones alive
+        cursor = self.cursor = Cursor(before, event)
+        while (event.type, cursor.state) in TRIGGERS and self.fire(event.type):
+            if cursor.actions or cursor.state != before.state:
+                break
         while self.fire(SETTLE):
             pass
         return cursor.actions
@@ -79,7 +80,7 @@ class Peer:
 
 class MachineEach(Peer):
     def __init__(self):
-        self.cursor = Cursor()
+        self.cursor = BLANK()
         self.machine = transitions.Machine(None, fsm.State, initial=None, auto_transitions=False)
         for trigger, source, rule in EDGES:
             self.machine.add_transition(
@@ -114,10 +115,10 @@ class PythonStatemachine(Peer):
 
     def __init__(self):
         self.machine = self.chart()
-        self.cursor = self.machine.cursor = Cursor()
+        self.cursor = BLANK()
 
     def fire(self, trigger):
-        self.machine.fired = False
+        self.machine.cursor, self.machine.fired = self.cursor, False
         self.machine.send(trigger)
         return self.machine.fired
 

@@ -24,9 +24,9 @@ Conversation "a": 5 events, 1 turn, 1 compaction
       (threshold 150,000: the default; urgent 170,000, ceiling 190,000, window 200,000)
   3.0 s  usage 152,000 (76%)  (line 3)
       normal -> warned: the size is over the threshold
-      warned: a warning is due
       warned -> scheduled: it is wanted, and nothing is in the way
-      => warn tokens=152,000 window=200,000
+      scheduled: a warning is due
+      => warn tokens=152,000 window=200,000 plan=turn
   4.0 s  turn_ended at 152,000 tokens  (line 4)
       scheduled -> compacting: the agent is idle
       => compact ticket=1 reason=threshold
@@ -54,6 +54,42 @@ def test_a_journal_in_format_1_still_opens(cli):
     assert cli("simulate", FIXTURE)[0] == 0
 
 
+def test_a_journal_in_format_2_opens_and_explains_trims_and_giving_way(cli):
+    status, out, err = cli("replay", FIXTURE.with_name("format-2.jsonl"))
+    assert (status, err) == (0, "")
+    for told in (
+        "a trim makes enough room",
+        "it gives way to a prompt\n      => abort ticket=1 cause=prompt",
+        "(the user stopped this turn, so it waits for the next)",
+        "(this is the host's last turn, so nothing starts)",
+        "(the prompt waits: this compaction does not give way)",
+        "the summary must start again with the note",
+        "the note is too long",
+        "a restart cut it short again",
+    ):
+        assert told in out
+
+
+def test_format_1_is_replayed_as_it_happened(cli):
+    """Today's machine would count the second restart, report the failure, and withdraw before it warns."""
+    status, out, _ = cli("replay", FIXTURE.with_name("format-1.changed.jsonl"))
+    assert status == 0
+    assert out.count("a restart cut the compaction short") == 2
+    assert "=> warn tokens=900 window=1,000\n      => withdraw" in out
+    assert not re.search("kind=failed|plan=|cause=", out)
+
+
+def test_a_note_is_in_no_line_of_a_journal(cli, path):
+    host = Recorder(path)
+    host.send(fsm.TurnStarted)
+    host.send(fsm.Requested, "model", None, "private")
+    host.send(fsm.Requested, "user", None, "private too")
+    assert host.send(fsm.TurnEnded)[0].note == "private too\nprivate"
+    host.finish()
+    assert "private" not in path.read_text()
+    assert cli("replay", path)[0] == 0
+
+
 def test_what_was_ignored_is_explained(cli, path):
     host = Recorder(path, threshold_ratio=0.99)
     host.episode()
@@ -67,7 +103,7 @@ def test_what_was_ignored_is_explained(cli, path):
     assert "the setting of 198,000 is not under the ceiling" in out
     assert "(line 6)\n      (ignored: no turn has run since the compaction)" in out
     assert "(line 7)\n      (ignored: that ticket is not open)" in out
-    assert "(line 9)\n      (still over the threshold after a compaction" in out
+    assert "(line 9)\n      normal: the compaction left it over the threshold" in out
 
 
 def test_conversations_are_kept_apart_and_can_be_picked(cli, path):
@@ -153,7 +189,7 @@ def test_a_resaved_journal_gives_the_same_timeline(cli, path, resave):
         (b"[" * 100_000, "not JSON"),
         (b"[1]", "a JSON object"),
         (b"{}", "not a journal's line"),
-        (lambda line: line.update(idlecompact_journal=2), "a newer idlecompact"),
+        (lambda line: line.update(idlecompact_journal=3), "a newer idlecompact"),
         (lambda line: line.pop("before"), "before must be an object"),
         (lambda line: line["event"].update(tokens=-1), "tokens must be"),
         (lambda line: line["before"].update(tasks=10**12), "a count of tasks"),

@@ -10,13 +10,14 @@ from tests.fsm.refusal import refusal
 
 SAMPLES = [
     fsm.TurnStarted(0),
-    fsm.TurnEnded(1.5),
+    fsm.TurnEnded(1.5, stopped=True, last=True),
+    fsm.Prompted(1),
     fsm.Tick(10**11),
     fsm.Usage(1, 10**10, 2, 3, 4, projected=True),
     fsm.Tasks(1, ("todos", "待办")),
-    fsm.Requested(1, "model", available=True),
+    fsm.Requested(1, "model", available=True, note="the paths"),
     fsm.Answered(1, 2, "later"),
-    fsm.Paused(1, refused=True),
+    fsm.Paused(1, refused=True, trimmable=5),
     fsm.Finished(1, 2, "failed", 3, "HTTP 500"),
     fsm.CompactedElsewhere(1),
     fsm.Configure(1, Policy(confirm="never")),

@@ -3,7 +3,7 @@
 import attrs
 import pytest
 
-from idlecompact.fsm import State, TurnStarted, effects, guards
+from idlecompact.fsm import State, effects, guards
 from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
 from tests import scenario
@@ -71,7 +71,7 @@ WHILE_BUSY = {
     "a rescue does not wait for the pause": changed(
         row_with(effects.pause), target=State.COMPACTING, effects=(effects.rescue,)
     ),
-    "a new turn does not abort it": without(row_with(effects.abort), "events", TurnStarted),
+    "a new turn does not abort it": [row for row in TABLE if row is not row_with(effects.abort)],
 }
 
 

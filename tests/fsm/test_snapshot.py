@@ -10,14 +10,16 @@ from tests.fsm.refusal import refusal
 
 # Users have snapshots like this one in their checkpoints. Never edit it: a new format gets a new file.
 STORED = Path(__file__).with_name("format-1.json").read_bytes()
+STORED_2 = Path(__file__).with_name("format-2.json").read_bytes()
 
 
 def stored(**changes):
     return {**json.loads(STORED), **changes}
 
 
-def test_a_stored_snapshot_of_format_1_opens_whole():
-    snapshot, facts = Snapshot.from_json(STORED), stored()
+@pytest.mark.parametrize("text", [STORED, STORED_2], ids=["format 1", "format 2"])
+def test_a_stored_snapshot_opens_whole(text):
+    snapshot, facts = Snapshot.from_json(text), json.loads(text)
     del facts["format"]
     for name, value in facts.pop("policy").items():
         assert getattr(snapshot.policy, name) == value
@@ -33,7 +35,7 @@ def test_a_stored_snapshot_of_format_1_carries_on():
     assert (after.state, actions) == (State.NORMAL, (fsm.Report("compacted", after=30000), fsm.Resume()))
 
 
-@pytest.mark.parametrize("snapshot", [Snapshot(), Snapshot.from_json(STORED)], ids=["new", "full"])
+@pytest.mark.parametrize("snapshot", [Snapshot(), Snapshot.from_json(STORED_2)], ids=["new", "full"])
 def test_it_goes_to_plain_json_and_back(snapshot):
     data = snapshot.to_dict()
     assert repr(data) == repr(json.loads(snapshot.to_json()))  # no enum and no tuple
@@ -54,6 +56,8 @@ def test_a_back_off_that_ends_after_the_last_possible_event_can_be_stored():
 @pytest.mark.parametrize("name", list(attrs.fields_dict(Snapshot))[1:])
 @pytest.mark.parametrize("value", [-1, "nonsense", float("inf"), {}])
 def test_every_fact_is_checked_by_name(name, value):
+    if name.endswith("_note") and isinstance(value, str):
+        value = [value]
     assert refusal(Snapshot.from_dict, stored(**{name: value})).startswith(f"{name} must be ")
 
 
@@ -61,8 +65,8 @@ def test_every_fact_is_checked_by_name(name, value):
     ("data", "message"),
     [
         ([], "a snapshot must be an object, not []"),
-        ({}, "a snapshot's format must be 1, not None"),
-        (stored(format=2), "a snapshot's format must be 1, not 2"),
+        ({}, "a snapshot's format must be 1 or 2, not None"),
+        (stored(format=3), "a snapshot's format must be 1 or 2, not 3"),
         (stored(tickets=1), "unknown snapshot field 'tickets'; did you mean 'ticket'?"),
         (stored(policy={"warn": 1}), "warn must be true or false, not 1"),
         (stored(retry_at="soon"), "retry_at must be a time in seconds, not 'soon'"),

@@ -10,6 +10,7 @@ from tests.proof.traces import Walk, likely
 SEEDS = [bytes(range(start, 128, 7)) for start in range(7)]
 DELAYS = (0, 0, 0, 0.5, 1, 2, 29, 30, 60, 120, 300, 600, -1, -1000)
 SIZES = (0, 1, 100, 480, 481, 750, 751, 800, 801, 850, 851, 950, 951, 1500, 1501, 10**10)
+NOTES = (None, None, " ", "a", "b", "n" * 2001)
 SETTINGS = {
     "confirm": ("after-task", "always", "never"),
     "confirm_timeout": (None, 60),
@@ -52,9 +53,10 @@ def _any_event(pick, snapshot):
             *(pick(None, 0, 400, 5000), pick(None, 0, 1, 600), pick(False, True)),
         ),
         fsm.Tasks: lambda: (pick((), ("one",), ("one", "two")),),
-        fsm.Requested: lambda: (pick("model", "user"), pick(None, True, False)),
+        fsm.Requested: lambda: (pick("model", "user"), pick(None, True, False), pick(*NOTES)),
+        fsm.TurnEnded: lambda: (pick(False, True), pick(False, False, True)),
         fsm.Answered: lambda: (ticket(), pick(*get_args(Answer))),
-        fsm.Paused: lambda: (pick(False, True),),
+        fsm.Paused: lambda: (pick(False, True), pick(*SIZES)),
         fsm.Finished: lambda: (ticket(), pick(*get_args(Outcome)), pick(None, *SIZES)),
         fsm.Configure: lambda: (_policy(pick),),
     }

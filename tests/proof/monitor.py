@@ -1,4 +1,4 @@
-"""The nine promises, stated once.
+"""The twelve promises, stated once.
 
     monitor = Monitor(policy)
     monitor.observe(event, after, actions)  # for each step, in order; or
@@ -8,6 +8,7 @@ Both raise `Broken`. What is true of the conversation (busy, paused, tasks, cons
 `Record` of the events and actions. The snapshot is only ever the thing checked.
 """
 
+from itertools import zip_longest
 from operator import attrgetter
 
 import attrs
@@ -26,7 +27,12 @@ PROMISES = {
     7: "no two warnings within the cooldown",
     8: "progress",
     9: "step is total and pure",
+    10: "a trim goes before a rescue",
+    11: "the user does not wait for a compaction that can",
+    12: "what it says is true",
 }
+CAUSES = {"prompted": "prompt", "turn_started": "turn", "restarted": "restart"}
+CAUSES |= dict.fromkeys(("compacted_elsewhere", "closed"), "gone")
 _fields = attrgetter(*attrs.fields_dict(Record))
 
 
@@ -70,10 +76,14 @@ class Monitor:
             require(3, after == before and not actions, f"stale ticket {event.ticket} changed something")
             return
         seen.note_event(event, actions)
-        for action in actions:
+        _check_answer(seen, event, actions)
+        untrue = []  # raised last, since a broken decision makes the words about it wrong too
+        for action, following in zip_longest(actions, actions[1:]):
             _check_action(seen, action)
+            untrue += [action] * (not _is_true(seen, event, action, following))
             seen.note_action(action, event)
         _check_result(seen, after)
+        require(12, not untrue, f"it said {untrue}")
 
 
 def total(step, snapshot, event):
@@ -83,6 +93,42 @@ def total(step, snapshot, event):
         raise Broken(9, f"step raised {error!r}") from error
 
 
+def _check_answer(seen, event, actions):
+    """What an event must be answered with, and nothing else may be."""
+    kinds = [action.type for action in actions]
+    if event.type == "paused" and seen.trim_suffices(event):
+        require(10, kinds[:2] == ["trim", "resume"], "a trim would make room, but none was made")
+    else:
+        require(10, "trim" not in kinds, "a trim that is not needed, is too small, or was just made")
+    gave_way = any(action.type == "abort" and action.cause == "prompt" for action in actions)
+    must = event.type == "prompted" and seen.must_give_way
+    require(11, gave_way == must, "a prompt was kept waiting" if must else "it gave way out of turn")
+
+
+def _is_true(seen, event, action, following):
+    """A warning names what comes next, an abort names its cause, and a compaction carries every note."""
+    if action.type == "warn":
+        return action.plan == _plan(seen) and (action.plan == "now") == isinstance(following, fsm.Compact)
+    if action.type == "abort":
+        cause = "note" if getattr(event, "note", None) else CAUSES.get(event.type)
+        return seen.overdue if action.cause == "timeout" else action.cause == cause
+    if action.type == "compact":
+        return action.note == ("\n".join(note for _, note in sorted(seen.notes, reverse=True)) or None)
+    return True
+
+
+def _plan(seen):
+    if seen.told_to_pause:
+        return "room"
+    if seen.waiting:
+        return "tasks" if seen.tasks and not (seen.urgent or seen.request) else "question"
+    if not seen.idle:
+        return "turn"
+    if seen.mid_work or seen.busy_outcomes > 3:
+        return "next-turn"
+    return "retry" if seen.backing_off else "now"
+
+
 def _check_action(seen, action):
     """What must be so at the moment of each action."""
     if action.type == "compact":
@@ -90,6 +136,7 @@ def _check_action(seen, action):
     if action.type in ("compact", "ask"):
         require(3, not (seen.compaction or seen.question), f"`{action.type}` while a ticket is open")
         require(3, action.ticket > seen.last_ticket, f"ticket {action.ticket} is not new")
+        require(11, not seen.mid_work, f"`{action.type}` after a stop, a last turn or giving way")
     elif action.type in ("abort", "withdraw"):
         ticket = seen.compaction if action.type == "abort" else seen.question
         require(3, action.ticket == ticket, f"`{action.type}` of a ticket that is not open")
@@ -131,9 +178,9 @@ def _check_result(seen, after):
     require(8, not seen.overdue, "a ticket is open past its deadline")
     if seen.deadline is not None:
         require(8, after.wake_at == seen.deadline, "the host is not told to wake it at the deadline")
-    elif seen.now < seen.rest_until and not asking:
-        require(8, after.wake_at == seen.rest_until, "the host is not told to wake it after the back-off")
-    if seen.idle and seen.wanted and not compacting:
+    elif seen.now < (until := max(seen.rest_until, seen.expects_turn_until)) and not asking:
+        require(8, after.wake_at == until, "the host is not told to wake it after the wait")
+    if seen.idle and seen.wanted and not (compacting or seen.mid_work):
         if seen.waiting:
             require(8, asking or not seen.may_ask, "it is time to ask, and it has not")
         else:

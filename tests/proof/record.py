@@ -41,6 +41,8 @@ class Record:
     told_to_pause: bool = False
     paused: bool = False  # and so owed a `resume`
     tasks: bool = False
+    stopped: bool = False  # how the turn before this idle time ended
+    last: bool = False
 
     size: int = 0  # 0 if unknown
     last_size: int = 0  # kept when a compaction voids `size`
@@ -66,6 +68,12 @@ class Record:
     failures: int = 0
     busy_outcomes: int = 0
     rescues: int = 0
+    trims: int = 0  # since a step fitted, like rescues
+    trimmed: bool = False  # since the last compaction
+    gave_way: int = 0
+    expects_turn_until: float = 0
+    restarts: int = 0  # that cut a compaction short, in a row; at most one is counted
+    notes: frozenset = frozenset()  # of (who, text)
     warned_at: float | None = None
 
     @property
@@ -80,7 +88,7 @@ class Record:
 
     @property
     def over(self):
-        return self.size > self.marks.threshold
+        return self.size > self.marks.threshold or self.trimmed
 
     @property
     def urgent(self):
@@ -103,6 +111,28 @@ class Record:
     @property
     def backing_off(self):
         return self.now < self.rest_until or self.busy_outcomes > 3
+
+    @property
+    def optional(self):
+        return not (self.request or self.consent == "yes" or self.urgent)
+
+    @property
+    def mid_work(self):
+        """The agent is idle, but the user is about to go on, or the host to leave."""
+        return self.last or (self.stopped and self.optional) or self.now < self.expects_turn_until
+
+    @property
+    def must_give_way(self):
+        running = self.compaction and self.idle and self.now - self.opened_at > 2
+        return bool(running and self.optional and self.gave_way < 2)
+
+    def trim_suffices(self, paused):
+        if not (self.paused and self.policy.rescue) or self.trims or self.compaction:
+            return False
+        room = min(self.marks.limit, self.size)
+        if room == self.size and not paused.refused:
+            return False
+        return self.size - paused.trimmable <= room - self.marks.growth
 
     @property
     def task_in_the_way(self):
@@ -144,11 +174,16 @@ class Record:
         self.now = max(self.now, event.at)
         match event.type:
             case "turn_started":
-                self.rescues = 0 if self.idle else self.rescues
+                if self.idle:
+                    self.rescues = self.trims = 0
+                self.stopped = self.last = False
+                self.expects_turn_until = 0
                 self._run()
             case "turn_ended" | "restarted" | "closed":
                 self.busy = self.told_to_pause = self.paused = False
-                self.busy_outcomes = 0
+                self.busy_outcomes = self.expects_turn_until = 0
+                if event.type == "turn_ended":
+                    self.stopped, self.last = event.stopped and not event.last, event.last
             case "paused" if self.busy:
                 self.busy, self.told_to_pause, self.paused = False, False, True
             case "tasks":
@@ -156,14 +191,12 @@ class Record:
             case "usage" | "configure":
                 self._measure(event)
             case "requested" if any(action.type == "reply" and action.ok for action in actions):
-                self.request = "user" if self.request == "user" else event.by
-                if event.by == "user":
-                    self.rest_until = self.busy_outcomes = 0
+                self._request(event)
             case "answered":
                 self.question = None
                 self._answer(event.answer)
             case "finished":
-                self.compaction = None
+                self.compaction, self.restarts = None, 0
                 self._outcome(event.outcome)
         if event.type in ("compacted_elsewhere", "closed"):
             self._outcome("compacted")
@@ -176,6 +209,11 @@ class Record:
                 self.warned_at = self.now
             case "pause":
                 self.told_to_pause = True
+            case "trim":
+                self.size = max(self.size - event.trimmable, 0)
+                self.last_size = max(self.last_size - event.trimmable, 0)
+                self.trims, self.trimmed = self.trims + 1, True
+                self._end_quiet()
             case "resume":
                 self.paused = False
                 self._run()
@@ -192,9 +230,21 @@ class Record:
                 self.question = None
             case "abort":
                 self.compaction = None
-                if not cut_short:
+                if action.cause == "prompt":
+                    self.gave_way, self.expects_turn_until = self.gave_way + 1, self.now + 30
+                elif action.cause == "timeout" or (action.cause == "restart" and self.restarts):
                     self._outcome("failed")
+                elif action.cause == "restart":
+                    self.restarts = 1
         self._review()
+
+    def _request(self, event):
+        self.request = "user" if self.request == "user" else event.by
+        if note := (event.note or "").strip():
+            self.notes = frozenset((dict(self.notes) | {event.by: note}).items())
+        if event.by == "user":
+            self.rest_until = self.busy_outcomes = self.expects_turn_until = 0
+            self.stopped = self.last = False
 
     def _run(self):
         self.busy, self.told_to_pause, self.deaf = True, False, False
@@ -220,11 +270,11 @@ class Record:
         running = self.busy and not self.told_to_pause
         if usage.tokens and (not self.deaf or (running and usage.tokens < self.last_size)):
             self.size = self.last_size = usage.tokens
-            if self.first_reading and self.over:
+            if self.first_reading and self.over and not self.trimmed:
                 self.quiet_from, self.quiet_by_choice = self.size, False
             self.deaf = self.first_reading = False
             if self.size <= self.marks.limit and not usage.projected:
-                self.rescues = 0
+                self.rescues = self.trims = 0
 
     def _answer(self, answer):
         self.declined = answer == "later"
@@ -237,7 +287,8 @@ class Record:
         if outcome == "compacted":
             self._end_episode()
             self.request = self.consent = None
-            self.rest_until = self.busy_outcomes = 0
+            self.notes, self.trimmed = frozenset(), False
+            self.rest_until = self.busy_outcomes = self.expects_turn_until = self.restarts = 0
             self.size, self.deaf, self.first_reading = 0, True, True
         elif outcome == "cancelled":
             self._answer("later")
@@ -256,6 +307,7 @@ class Record:
 
     def _fall_quiet(self, by_choice=False):
         self.request = self.consent = None
+        self.notes = frozenset()
         self.quiet_from, self.quiet_by_choice = self.size, by_choice
 
     def _end_quiet(self):
@@ -263,7 +315,7 @@ class Record:
 
     def _end_episode(self):
         self._end_quiet()
-        self.declined, self.failures = False, 0
+        self.declined, self.failures, self.gave_way = False, 0, 0
 
     def _review(self):
         """A plan that is not wanted loses its answer, and "nobody" lapses when a task gets in the way."""

@@ -13,7 +13,7 @@ from idlecompact.fsm import State
 from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
 from tests.proof.monitor import Broken, Monitor, total
-from tests.proof.slices import POLICIES, SLICES, events, identity
+from tests.proof.slices import SLICES, events, identity
 from tests.proof.traces import Counterexample
 
 MAX_STATES = 50_000  # more than this, and some fact grows without bound
@@ -115,7 +115,7 @@ class Graph:
 def _cooperative(event):
     """The turn ends, the tasks end, time passes, the user agrees and the host succeeds."""
     if event.type in ("turn_ended", "tick", "tasks"):
-        return not getattr(event, "open", ())
+        return not any(getattr(event, name, None) for name in ("open", "stopped", "last"))
     return getattr(event, "answer", None) == "yes" or getattr(event, "outcome", None) == "compacted"
 
 
@@ -127,14 +127,14 @@ def _result(event, actions):
     """A compaction ran to its end or its deadline: it neither met a busy host nor was cut short."""
     if event.type == "finished":
         return event.outcome != "busy"
-    return event.type not in NEW_TURN | SHORT_CUTS and any(action.type == "abort" for action in actions)
+    return any(action.type == "abort" and action.cause == "timeout" for action in actions)
 
 
 def main():
     lines = []
     for name, slice_ in SLICES.items():
         began, sizes = time.process_time(), []
-        for policy in POLICIES:
+        for policy in slice_.policies:
             graph = Graph(slice_, policy)
             sizes.append(
                 (

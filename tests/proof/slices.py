@@ -27,9 +27,16 @@ class Slice:
     events: list  # each is called with the time; an answer or an outcome also with the last ticket
     deadlines: bool = False  # let a compaction run into its deadline
     cooldown: float = 0
+    prompts: bool = False  # send `prompted`, and let a compaction run for 2 s and for 3 s
     odd_times: bool = False  # also send each event late, and with the clock set back
     start: tuple = (fsm.Usage(1000, 0, window=1000),)
     settings: tuple = ()  # changes that `configure` may make
+
+    @property
+    def policies(self):
+        """Rescue is also off only where a turn pauses, and warnings only where there is a cooldown."""
+        pauses = any(getattr(make, "func", make) is fsm.Paused for make in self.events)
+        return [policy for policy in POLICIES if (policy.rescue or pauses) and (policy.warn or self.cooldown)]
 
 
 def readings(*sizes, **fields):
@@ -50,7 +57,11 @@ TASKS = [partial(fsm.Tasks, open=("task",)), partial(fsm.Tasks, open=())]
 MODEL, USER = partial(fsm.Requested, by="model"), partial(fsm.Requested, by="user")
 PAUSES = [fsm.Paused, partial(fsm.Paused, refused=True)]
 LATER, NOBODY = answers("later", "nobody")
-ENDINGS = [fsm.CompactedElsewhere, fsm.Restarted, fsm.Closed]
+STOPPED, LAST = partial(fsm.TurnEnded, stopped=True), partial(fsm.TurnEnded, last=True)
+TRIMS = [partial(fsm.Paused, trimmable=50), partial(fsm.Paused, trimmable=51)]
+REFUSED_TRIM = partial(fsm.Paused, refused=True, trimmable=1000)
+NOTES = [partial(MODEL, note="a"), partial(USER, note="b"), partial(USER, note="c" * 2001)]
+GONE = [fsm.CompactedElsewhere, fsm.Closed]
 
 SLICES = {
     "consent": Slice([*readings(751, 851), *TASKS, MODEL, USER, LATER, NOBODY, *outcomes("cancelled")]),
@@ -61,9 +72,15 @@ SLICES = {
     "retries": Slice([*readings(751), USER, *outcomes("busy", "failed", "unavailable")]),
     "rescue": Slice([*readings(951), *readings(950, projected=True), *PAUSES, *outcomes("nothing", "busy")]),
     "failed rescue": Slice([*readings(951), *PAUSES, *outcomes("failed")], deadlines=True),
-    "interruptions": Slice(
-        [*readings(951), fsm.Paused, *TASKS, MODEL, LATER, *ENDINGS, *outcomes("cancelled")]
-    ),
+    "trims": Slice([*readings(951), *readings(750, projected=True), *TRIMS, REFUSED_TRIM]),
+    "trimmed consent": Slice([*readings(951), TRIMS[1], *TASKS, LATER, fsm.CompactedElsewhere]),
+    "giving way": Slice([*readings(850, 851), MODEL, NOBODY, *outcomes("failed")], prompts=True),
+    "prompted rescue": Slice([*readings(751), PAUSES[1], USER, STOPPED], prompts=True),
+    "endings": Slice([*readings(850, 851), *TASKS, STOPPED, LAST, MODEL, USER]),
+    "restarts": Slice([*readings(951), fsm.Paused, fsm.Restarted, *outcomes("failed")]),
+    "restarted consent": Slice([*readings(851), *TASKS, LATER, LAST, fsm.Restarted]),
+    "notes": Slice([*NOTES, PAUSES[1], *outcomes("cancelled")]),
+    "interruptions": Slice([*readings(951), fsm.Paused, *TASKS, MODEL, LATER, *GONE, *outcomes("cancelled")]),
     "deadlines": Slice([*readings(751), *TASKS], deadlines=True, odd_times=True),
     "cooldown": Slice(readings(751, 801), cooldown=2, odd_times=True),
     "windows": Slice(
@@ -88,9 +105,12 @@ def events(slice_, policy, snapshot):
     """Every event of the slice in this state. Time passes by a tick to the end of any running timer."""
     now = snapshot.now
     cooled = None if snapshot.warned_at is None else snapshot.warned_at + snapshot.policy.warn_cooldown
-    timers = sorted({end for end in (snapshot.wake_at, snapshot.retry_at, cooled) if end and end > now})
+    ends = (snapshot.wake_at, snapshot.retry_at, snapshot.prompt_by, cooled)
+    timers = sorted({end for end in ends if end and end > now})
     if snapshot.state == "compacting" and not slice_.deadlines:
         timers = []
+    if snapshot.state == "compacting" and slice_.prompts:
+        timers += [at for at in (snapshot.ticket_at + 2, snapshot.ticket_at + 3) if at > now]
     times = [now]
     if slice_.odd_times:
         times += [0, *timers]
@@ -102,7 +122,7 @@ def events(slice_, policy, snapshot):
 @lru_cache(maxsize=4096)
 def _events_at(slice_, policy, at, ticket):
     found = [fsm.Configure(at, attrs.evolve(policy, **changes)) for changes in slice_.settings]
-    for make in (*BASE, *slice_.events):
+    for make in (*BASE, *slice_.events, *[fsm.Prompted] * slice_.prompts):
         ticketed = getattr(make, "func", None) in (fsm.Answered, fsm.Finished)
         found.append(make(at, ticket) if ticketed else make(at))
     if slice_.odd_times:
@@ -116,12 +136,20 @@ def _all_but(cls, *names):
 
 
 _snapshot_facts = _all_but(
-    Snapshot, "now", "ticket", "ticket_at", "retry_at", "warned_at", "busy_tries", "left"
+    Snapshot,
+    "now",
+    "ticket",
+    "ticket_at",
+    "retry_at",
+    "warned_at",
+    "busy_tries",
+    "left",
+    *("prompt_by", "saved_from", "saved_to", "told_failure"),
 )
 _record_facts = _all_but(
     Record,
     *("policy", "now", "question", "compaction", "last_ticket"),
-    *("opened_at", "rest_until", "warned_at", "busy_outcomes"),
+    *("opened_at", "rest_until", "warned_at", "busy_outcomes", "expects_turn_until"),
 )
 
 
@@ -137,6 +165,8 @@ def identity(snapshot, seen):
         snapshot.wake_at and snapshot.wake_at - now,
         max(snapshot.retry_at - now, 0),
         max(seen.rest_until - now, 0),
+        max(snapshot.prompt_by - now, 0),
+        max(seen.expects_turn_until - now, 0),
         0 if snapshot.warned_at is None else max(snapshot.warned_at + cooldown - now, 0),
         0 if seen.warned_at is None else max(seen.warned_at + cooldown - now, 0),
     )

@@ -23,6 +23,7 @@ counts = st.integers(0, 1200) | st.sampled_from([1000, 200_000]) | st.integers(0
 times = st.integers(0, 1000) | st.floats(0, MAX_SECONDS)
 durations = st.integers(1, 1000) | st.floats(0, MAX_SECONDS, exclude_min=True)
 names = st.lists(st.text(max_size=3), max_size=2).map(tuple)
+notes = st.text(max_size=3) | st.just("n" * 2001)
 tickets = st.integers(0, 8)
 
 policies = st.builds(
@@ -42,9 +43,10 @@ policies = st.builds(
 _FIELDS = {
     fsm.Usage: (counts, maybe(counts), maybe(counts), maybe(counts), st.booleans()),
     fsm.Tasks: (names,),
-    fsm.Requested: (one_of(kinds.Requester), maybe(st.booleans())),
+    fsm.Requested: (one_of(kinds.Requester), maybe(st.booleans()), maybe(notes)),
+    fsm.TurnEnded: (st.booleans(), st.booleans()),
     fsm.Answered: (tickets, one_of(kinds.Answer)),
-    fsm.Paused: (st.booleans(),),
+    fsm.Paused: (st.booleans(), counts),
     fsm.Finished: (tickets, one_of(kinds.Outcome), maybe(counts), maybe(st.text(max_size=3))),
     fsm.Configure: (policies,),
 }
@@ -70,12 +72,16 @@ snapshots = (
         request=maybe(one_of(kinds.Requester)),
         consent=maybe(one_of(facts.Consent)),
         hold=maybe(one_of(facts.Hold)),
+        ending=maybe(one_of(facts.Ending)),
+        user_note=notes,
+        model_note=notes,
         warned_at=maybe(times),
-        **dict.fromkeys(["now", "ticket_at", "retry_at"], times),
+        **dict.fromkeys(["now", "ticket_at", "retry_at", "prompt_by"], times),
         **dict.fromkeys(["tokens", "window", "max_output", "host_limit"], counts),
         **dict.fromkeys(["left", "hold_tokens", "warned_tokens"], counts),
-        **dict.fromkeys(["ticket", "failures", "busy_tries", "rescues"], tickets),
-        **dict.fromkeys(["declined", "told_no_window"], st.booleans()),
+        **dict.fromkeys(["ticket", "failures", "busy_tries", "rescues", "gave_way"], tickets),
+        **dict.fromkeys(["declined", "told_no_window", "told_failure"], st.booleans()),
+        **dict.fromkeys(["trimmed", "just_trimmed", "cut_short"], st.booleans()),
     )
     .map(_loads)
     .filter(bool)

@@ -8,7 +8,7 @@ from idlecompact.fsm.table import TABLE
 
 
 def changed(part, **columns):
-    """The table, with these columns replaced in the first row that has this guard or effect."""
+    """The table, with these columns replaced in the first row that has this guard, effect or reason."""
     index = _first_with(part)
     return (*TABLE[:index], attrs.evolve(TABLE[index], **columns), *TABLE[index + 1 :])
 
@@ -19,7 +19,7 @@ def without(part):
 
 
 def _first_with(part):
-    return [part in (*each.guards, *each.effects) for each in TABLE].index(True)
+    return [part in (*each.guards, *each.effects, each.why) for each in TABLE].index(True)
 
 
 def _confirmed_and_failed_twice(c):

@@ -28,7 +28,7 @@ def test_1_compacting_while_busy():
 
 
 def test_1_a_turn_that_does_not_stop_the_compaction():
-    assert "promise 1" in caught(without(do.abort), "consent")
+    assert "promise 1" in caught(without("a turn cut the compaction short"), "consent")
 
 
 def test_1_is_judged_by_the_events_and_not_by_the_snapshot():
@@ -70,7 +70,7 @@ def test_3_a_stale_ticket_that_counts():
 
 def test_4_compacting_past_an_open_task():
     table = changed(is_.needs_no_answer, guards=(lambda c: bool(c.tasks),), effects=(do.assume_yes,))
-    assert "promise 4" in caught(table, "marks")
+    assert "promise 4" in caught(table, "marks", warn=False)
 
 
 def test_5_a_withdrawn_question_taken_for_a_yes():
@@ -81,7 +81,7 @@ def test_5_a_later_that_is_forgotten_after_growth():
     def forget(c):
         c.declined = False
 
-    assert "promise 5" in caught(changed(is_.cancelled, effects=(do.decline, forget)), "consent")
+    assert "promise 5" in caught(changed(is_.cancelled, effects=(do.decline, forget)), "consent", warn=False)
 
 
 def test_6_trying_again_when_there_was_nothing_to_gain():
@@ -93,7 +93,7 @@ def test_6_rescues_without_end():
 
 
 def test_7_a_warning_that_ignores_the_cooldown():
-    table = changed(do.warn, guards=(lambda c: c.over and c.size > c.warned_tokens,))
+    table = changed(do.warn, guards=(lambda c: is_.over(c) and c.size > c.warned_tokens,))
     assert "promise 7" in caught(table, "growth")
 
 
@@ -115,3 +115,46 @@ def test_9_a_step_that_reads_a_clock():
     machine = Machine(changed(do.compact, effects=(do.compact, stamp)))
     with pytest.raises(Broken, match="promise 9"):
         Monitor(Policy()).step(fsm.Requested(0, "user"), machine.step)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [without(do.trim), changed(do.trim, guards=(is_.paused, is_.overfull))],
+    ids=["a rescue where a trim would do", "a trim that is too small"],
+)
+def test_10_trims(table):
+    assert "promise 10" in caught(table, "trims")
+
+
+def test_10_a_compaction_that_is_forgotten_after_a_trim():
+    def forget(c):
+        c.trimmed = False
+
+    assert "promise 8" in caught(changed(do.trim, effects=(do.trim, forget)), "trims")
+
+
+@pytest.mark.parametrize(
+    ("table", "slice_name"),
+    [
+        (without(do.give_way), "giving way"),
+        (changed(do.give_way, guards=(is_.idle,)), "giving way"),
+        (changed(do.compact, guards=(is_.idle, is_.rested)), "endings"),
+    ],
+    ids=["it never gives way", "it always does", "it ignores a stop"],
+)
+def test_11_giving_way(table, slice_name):
+    assert "promise 11" in caught(table, slice_name)
+
+
+def test_12_a_warning_that_always_says_after_this_turn():
+    def after_this_turn(c):
+        c.actions[-1] = attrs.evolve(c.actions[-1], plan="turn")
+
+    assert "promise 12" in caught(changed(do.warn, effects=(do.warn, after_this_turn)), "consent")
+
+
+def test_12_a_note_that_is_lost():
+    def lose(c):
+        c.model_note = ""
+
+    assert "promise 12" in caught(changed(do.compact, effects=(lose, do.compact)), "notes")

@@ -9,7 +9,7 @@ from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
 from tests.proof.monitor import Broken, Monitor
 from tests.proof.search import Graph
-from tests.proof.slices import POLICIES, SLICES, events, identity
+from tests.proof.slices import SLICES, events, identity
 from tests.proof.tables import SEVEN_EVENT_BUG, changed, without
 from tests.proof.traces import Counterexample
 from tests.scenario import play
@@ -17,7 +17,7 @@ from tests.scenario import play
 
 @pytest.mark.parametrize("name", SLICES)
 def test_the_promises_hold_under_every_policy(name):
-    for policy in POLICIES:
+    for policy in SLICES[name].policies:
         Graph(SLICES[name], policy).check_liveness()
 
 
@@ -29,7 +29,9 @@ def test_every_row_fires():
     assert [row.why for row in unfired] == []
 
 
-@pytest.mark.parametrize("name", ["failures", "retries", "deadlines", "cooldown", "interruptions"])
+@pytest.mark.parametrize(
+    "name", ["failures", "retries", "deadlines", "cooldown", "interruptions", "giving way"]
+)
 def test_states_taken_as_one_behave_alike(name):
     """Each state is met again at other dates and with other tickets. From there it must do the same."""
     graph = Graph(SLICES[name], Policy(confirm_timeout=60))

@@ -62,7 +62,7 @@ def likely(snapshot, number):
     kind, *fields = choices[number % len(choices)]
     if kind is fsm.Tick:
         return fsm.Tick(min(snapshot.wake_at or snapshot.now + 300, MAX_SECONDS))
-    return kind(snapshot.now, *fields)
+    return kind(min(snapshot.now + 3 * (kind is fsm.Prompted), MAX_SECONDS), *fields)
 
 
 def _choices(snapshot):
@@ -73,16 +73,18 @@ def _choices(snapshot):
         busy = ["busy"] * (3 + 15 * min(snapshot.busy_tries, 3))
         failed = ["failed"] * (25 if snapshot.failures == 1 else 7)  # trouble tends to last
         outcomes = (*failed, *busy, "compacted", "compacted", "nothing", "cancelled")
-        return [*((fsm.Finished, snapshot.ticket, outcome) for outcome in outcomes), wait, wait, start]
+        others = [wait, wait, start, *[(fsm.Prompted,)] * 4, *[(fsm.Restarted,)] * 2, (*by_user, None, "a")]
+        return [*((fsm.Finished, snapshot.ticket, outcome) for outcome in outcomes), *others]
     if snapshot.state == "awaiting-confirmation":
         answers = ("yes", "yes", "yes", "yes", "later", "nobody")
         others = [wait, start, tasks, by_user, (fsm.Usage, 1)]
         return [*((fsm.Answered, snapshot.ticket, answer) for answer in answers), *others]
     if snapshot.turn == "pausing":
-        return [(fsm.Paused,), (fsm.Paused,), end]
+        return [(fsm.Paused,), (fsm.Paused,), (fsm.Paused, False, snapshot.size // 2), end]
     turn = start if snapshot.turn == "idle" else end
     if snapshot.state == "scheduled":
-        return [turn, wait] if snapshot.failures else [turn, wait, wait]
+        endings = [] if snapshot.turn == "idle" else [(*end, True), (*end, False, True)]
+        return [turn, wait] if snapshot.failures else [turn, turn, wait, wait, *endings]
     others = [wait, by_user, (fsm.Requested, "model"), (fsm.Paused, True)]
     return [turn, turn, turn, tasks, tasks, *others, *_readings(snapshot)]
 

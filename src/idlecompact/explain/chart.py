@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from idlecompact.explain.replay import Step
 from idlecompact.explain.timeline import clock, moves
-from idlecompact.fsm import Compact, CompactedElsewhere, Snapshot
+from idlecompact.fsm import Abort, Compact, CompactedElsewhere, Snapshot, Trim
 
 LONGEST_GAP = 120  # seconds; a longer one is drawn this long, or one night would flatten a day's work
 WIDTH, HEIGHT = 1100, 304
@@ -108,6 +108,11 @@ class Chart:
                     kind = "rescue" if action.reason == "rescue" else "compaction"
                     what = f"compaction at {step.after.size:,} tokens ({action.reason})"
                     yield _point(kind, x, self._y(step.after.size), step, what)
+                elif isinstance(action, Trim):
+                    what = f"trim from {step.before.size:,} to {step.after.size:,} tokens"
+                    yield _point("trim", x, self._y(min(step.before.size, self._top)), step, what)
+                elif isinstance(action, Abort) and action.cause == "prompt":
+                    yield _point("gave-way", x, self._y(step.after.size), step, "called off for a prompt")
 
 
 def _label(x: float, y: float, text: str, anchor: str) -> str:

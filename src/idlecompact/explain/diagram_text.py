@@ -53,6 +53,7 @@ def markdown(table: Sequence[Row], state: State | None = None) -> str:
     parts = [
         "# The table" + (f", in {state}" if state else ""),
         "A step records the event's fact, and fires the first row for that event whose guards hold.\n"
+        "If that row stays and emits nothing, it looks again.\n"
         "Then it fires the first row with no event whose guards hold, again and again, until none does.",
         tabulate(cells, ("#", "in", "on", "if", "go to", "do", "why"), "github"),
         "## Guards",

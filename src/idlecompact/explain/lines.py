@@ -9,6 +9,7 @@ from attrs import define, frozen
 
 from idlecompact.adapters import journal
 from idlecompact.fsm import Event, InvalidInput, checks
+from idlecompact.fsm.guards import MAX_NOTE
 
 MAX_TASKS = 2**20  # no line on the wire can name more
 
@@ -86,14 +87,25 @@ def event(line: Line) -> Event:
     version = line.data.get(journal.KEY)
     if version is None:
         raise InvalidInput("this is not a journal's line")
-    if version != journal.FORMAT:
+    if version not in (1, journal.FORMAT):
         hint = "; a newer idlecompact may read it" if isinstance(version, int) else ""
-        raise checks.invalid("the journal's format", version, str(journal.FORMAT), hint)
+        raise checks.invalid("the journal's format", version, f"1 or {journal.FORMAT}", hint)
     for name, (kind, wanted) in _SHAPE.items():
         if not isinstance(line.data.get(name), kind):
             raise checks.invalid(name, line.data.get(name), wanted)
-    fields = line.data["event"]
-    return Event.from_dict({**fields, "open": tasks(fields["open"])} if "open" in fields else fields)
+    fields = dict(line.data["event"])
+    if "open" in fields:
+        fields["open"] = tasks(fields["open"])
+    if "note_length" in fields:
+        fields["note"] = _note(fields.pop("note_length"))
+    return Event.from_dict(fields)
+
+
+def _note(length: object) -> str:
+    """A stand-in for the note that a journal measured."""
+    if type(length) is not int or length < 0:
+        raise checks.invalid("note_length", length, "a whole number")
+    return "n" * min(length, MAX_NOTE + 1)
 
 
 def tasks(count: object) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ _NOTHING_RUNS = "default-src 'none'; style-src 'unsafe-inline'"
 _POINTS = {
     "compaction": "compaction at idle",
     "rescue": "rescue in a paused turn",
+    "trim": "trim",
+    "gave-way": "gave way to a prompt",
     "elsewhere": "compacted elsewhere",
     "difference": "difference",
 }

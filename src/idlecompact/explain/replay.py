@@ -7,7 +7,7 @@ import orjson
 from attrs import Factory, define
 
 from idlecompact.adapters import journal
-from idlecompact.explain import lines
+from idlecompact.explain import format_1, lines
 from idlecompact.explain.lines import BadLine, Line
 from idlecompact.fsm import Action, Event, InvalidInput, Report, Snapshot, TurnStarted, trace
 from idlecompact.fsm.rows import Row
@@ -96,6 +96,8 @@ def _add(conversations: dict[str, Conversation], line: Line, only: str | None) -
         )
 
     after, actions, rows = trace(before, event)
+    if data[journal.KEY] == 1:
+        after, actions = format_1.step(after, actions, data["actions"])
     changed, done = journal.changes(before, after), [journal.fields(action) for action in actions]
     differences: tuple[str, ...] = ()
     if changed != data["changed"] or done != data["actions"]:

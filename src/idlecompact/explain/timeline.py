@@ -9,10 +9,28 @@ from attrs import asdict, define
 from idlecompact.adapters import journal
 from idlecompact.adapters.texts import plain, say
 from idlecompact.explain.replay import Conversation, Replay, Step
-from idlecompact.fsm import Action, Answered, Configure, Event, Finished, Policy, Snapshot, Usage
+from idlecompact.fsm import (
+    Action,
+    Answered,
+    Configure,
+    Event,
+    Finished,
+    Policy,
+    Prompted,
+    Snapshot,
+    TurnEnded,
+    Usage,
+    guards,
+)
 
 UNIX_TIME = 10**9  # a time from here on is shown as a date
 JUMP = "carries on from other facts: a restart, a restored snapshot, another worker or a missing line"
+
+_SAID_ONLY_IF_SET = ("stopped", "last", "trimmable")
+_ENDINGS = {
+    "stopped": "the user stopped this turn, so it waits for the next",
+    "last": "this is the host's last turn, so nothing starts",
+}
 
 
 @define
@@ -111,7 +129,7 @@ def _call(message: Event | Action) -> str:
     shown = (
         f"{name}={value:,}" if type(value) is int else f"{name}={value}".lower()
         for name, value in fields.items()
-        if name not in ("type", "at")
+        if name not in ("type", "at") and (value or name not in _SAID_ONLY_IF_SET)
     )
     return " ".join((message.type, *shown))
 
@@ -131,9 +149,15 @@ def _notes(step: Step, last: Snapshot | None) -> list[str]:
         notes.append("ignored: that ticket is not open")
     if isinstance(event, Usage) and event.tokens and after.reading == "void":
         notes.append("ignored: no turn has run since the compaction")
-    if after.hold == "floor" and step.before.hold != "floor":
-        notes.append("still over the threshold after a compaction, so it waits for growth")
+    if isinstance(event, Prompted) and not step.rows and after.state == "compacting":
+        notes.append("the prompt waits: this compaction does not give way")
+    if isinstance(event, TurnEnded) and after.ending and _put_off(after):
+        notes.append(_ENDINGS[after.ending])
     return notes
+
+
+def _put_off(snapshot: Snapshot) -> bool:
+    return snapshot.state in ("pending-task", "scheduled") and not guards.at_a_break(snapshot)
 
 
 def _sizes(snapshot: Snapshot) -> tuple[int, int, int]:
