@@ -161,13 +161,13 @@ def drop_consent(c: Cursor) -> None:
     c.consent = None
 
 
-def take_answer(c: Cursor) -> None:
-    """Note a yes, or that there is nobody to ask."""
-    c.consent, c.declined = c.event.answer, False
+def take_nobody(c: Cursor) -> None:
+    """Note that there is nobody to ask."""
+    c.consent, c.declined = "nobody", False
 
 
-def assume_yes(c: Cursor) -> None:
-    """Take silence for a yes, as `confirm_timeout` says to."""
+def take_yes(c: Cursor) -> None:
+    """Note a yes."""
     c.consent, c.declined = "yes", False
 
 

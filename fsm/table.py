@@ -54,8 +54,8 @@ TABLE: tuple[Row, ...] = (
     row(UNPLANNED,  on.Requested,   (),                                          SCHEDULED,  do.accept,                           "it was requested"),
     row(PLANNED,    on.Requested,   (),                                          STAY,       do.accept,                           "it was requested, and is planned already"),
     row(ASKING,     on.Answered,    is_.later,                                   WARNED,     do.decline,                          "the user said later"),
-    row(ASKING,     on.Answered,    is_.yes,                                     SCHEDULED,  do.take_answer,                      "the user said yes"),
-    row(ASKING,     on.Answered,    (),                                          SCHEDULED,  do.take_answer,                      "there is nobody to ask"),
+    row(ASKING,     on.Answered,    is_.yes,                                     SCHEDULED,  do.take_yes,                         "the user said yes"),
+    row(ASKING,     on.Answered,    (),                                          SCHEDULED,  do.take_nobody,                      "there is nobody to ask"),
     row(ASKING,     INTERRUPTED,    (),                                          PENDING,    do.withdraw,                         "a turn or a restart cut the question short"),
     # How a compaction ends.
     row(COMPACTING, on.Finished,    is_.compacted,                               NORMAL,     (do.report_saving, do.start_afresh), "the compaction succeeded"),
@@ -85,7 +85,7 @@ TABLE: tuple[Row, ...] = (
     row(ASKING,     (),             is_.unwanted,                                WARNED,     do.withdraw,                         "the question is no longer wanted"),
     row(ASKING,     (),             is_.needs_no_answer,                         SCHEDULED,  do.withdraw,                         "it no longer needs an answer"),
     row(ASKING,     (),             is_.task_opened,                             PENDING,    do.withdraw,                         "a task is open and it is not urgent"),
-    row(ASKING,     (),             is_.timed_out,                               SCHEDULED,  (do.withdraw, do.assume_yes),        "confirm_timeout has passed"),
+    row(ASKING,     (),             is_.timed_out,                               SCHEDULED,  (do.withdraw, do.take_yes),          "confirm_timeout has passed"),
     row(SCHEDULED,  (),             is_.unwanted,                                WARNED,     do.drop_consent,                     "the plan is no longer wanted"),
     row(SCHEDULED,  (),             is_.must_wait,                               PENDING,    do.drop_consent,                     "it now needs a task's end or a yes"),
     # Guard-only rows: announce the plan, and carry it out.

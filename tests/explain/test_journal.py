@@ -126,7 +126,7 @@ WORKER = """
 import pathlib, sys
 from idlecompact.adapters.journal import Journal
 from tests.explain.rig import Recorder
-host = Recorder(Journal(pathlib.Path(sys.argv[1]), 500_000), sys.argv[2])
+host = Recorder(Journal(pathlib.Path(sys.argv[1]), 600_000), sys.argv[2])
 print(flush=True); input()
 for _ in range(100): host.episode()
 """

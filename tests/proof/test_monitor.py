@@ -69,7 +69,7 @@ def test_3_a_stale_ticket_that_counts():
 
 
 def test_4_compacting_past_an_open_task():
-    table = changed(is_.needs_no_answer, guards=(lambda c: bool(c.tasks),), effects=(do.assume_yes,))
+    table = changed(is_.needs_no_answer, guards=(lambda c: bool(c.tasks),), effects=(do.take_yes,))
     assert "promise 4" in caught(table, "marks", warn=False)
 
 
