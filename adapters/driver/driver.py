@@ -1,24 +1,33 @@
 """The driver: one conversation's machine, embedded in a Python host that uses threads or asyncio."""
 
-import asyncio
 import os
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from idlecompact import fsm
 from idlecompact.adapters import texts
-from idlecompact.adapters.driver.callbacks import CompactCallback, ConfirmCallback, NotifyCallback
+from idlecompact.adapters.driver import telemetry
+from idlecompact.adapters.driver.callbacks import (
+    CompactCallback,
+    Confirm,
+    Listener,
+    NotifyCallback,
+    log_failure,
+)
 from idlecompact.adapters.driver.engine import Engine, Observer
+from idlecompact.adapters.driver.gate import Turn
 from idlecompact.adapters.driver.jobs import wait_for
 from idlecompact.adapters.journal import open_journal
 from idlecompact.fsm.checks import invalid
 from idlecompact.fsm.events import Requester
+
+Trim = Callable[[], object]
+Trimmable = int | Callable[[], int]
 
 _EPOCH = time.time() - time.monotonic()
 
@@ -32,7 +41,7 @@ class Options(TypedDict, total=False):
     """The keywords of `Driver` that an adapter takes and passes on."""
 
     notify: NotifyCallback | None
-    confirm: ConfirmCallback | None
+    confirm: Confirm
     policy: fsm.Policy | None
     window: int | None
     max_output: int | None
@@ -47,6 +56,8 @@ class Driver:
     `compact` summarises the history; `None` means that the host cannot. `notify` shows the user a
     `Notice`. `confirm` puts a `Question` to them; `None` means that there is nobody to ask. Each may be
     a plain function, which runs in a thread, or an async one, which runs on the loop of the last turn.
+    With `confirm="deferred"` a question stays open until `answer` is called. `trim()` leaves out the
+    tool output of earlier turns, and is called by `make_room`.
     `observer(before, event, after, actions)` sees each step as it happens, and must be quick.
     """
 
@@ -54,8 +65,9 @@ class Driver:
         self,
         compact: CompactCallback | None,
         *,
+        trim: Trim | None = None,
         notify: NotifyCallback | None = None,
-        confirm: ConfirmCallback | None = None,
+        confirm: Confirm = None,
         policy: fsm.Policy | None = None,
         window: int | None = None,
         max_output: int | None = None,
@@ -64,29 +76,38 @@ class Driver:
         clock: Callable[[], float] = steady_time,
         observer: Observer | None = None,
     ) -> None:
-        for role, callback in {"compact": compact, "notify": notify, "confirm": confirm}.items():
+        asks = None if confirm == "deferred" else confirm
+        for role, callback in {"compact": compact, "trim": trim, "notify": notify, "confirm": asks}.items():
             if callback is not None and not callable(callback):
                 raise invalid(role, callback, "a function", "; settings go in policy=Policy(...)")
         if not isinstance(policy, fsm.Policy | None):
             raise invalid("policy", policy, "a Policy")
         fsm.Usage(0, 0, window, max_output)  # refuses a bad size now, not in a turn
-        self._window, self._max_output = window, max_output
+        self._trim, self._window, self._max_output = trim, window, max_output
         name = name or uuid.uuid4().hex[:8]
         observers: list[Observer] = [observer] if observer else []
         if journal is not None:
             observers.append(partial(open_journal(journal).record, name))
         snapshot = fsm.Snapshot(policy or fsm.Policy(), window=window or 0, max_output=max_output or 0)
-        self._engine = Engine(name, snapshot, compact, notify, confirm, clock, observers, bool(observers))
-        self._owner: object = None  # the task or thread that is inside a turn
+        self._engine = self._make_engine(name, snapshot, compact, notify, confirm, clock, observers)
 
-    def turn(self, owner: object = None) -> "Turn":
+    def _make_engine(self, *arguments: Any) -> Engine:
+        return Engine(*arguments)
+
+    def turn(self, owner: object = None, *, timeout: float | None = None, last: bool = False) -> Turn:
         """Wrap each turn in this, by `with` or `async with`.
 
-        Entering waits for a running compaction and for earlier turns, in order of arrival.
-        The turn ends however the block does. Nesting is refused; give an `owner` if the current
-        thread or task does not tell one turn from another.
+        Entering waits for a running compaction and for earlier turns, in order of arrival, and raises
+        `TimeoutError` after `timeout` seconds. The turn ends however the block does, and no summary
+        follows the `last`. Nesting is refused; give an `owner` if the current thread or task does not
+        tell one turn from another.
         """
-        return Turn(self, owner)
+        return Turn(self._engine, owner, timeout, last)
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether a turn is open in this process."""
+        return self._engine.gate.holder is not None
 
     def usage(
         self,
@@ -98,29 +119,30 @@ class Driver:
         projected: bool = False,
     ) -> None:
         """Report the size of the context after a model call. Sizes given to `Driver` override the model's."""
-        self._engine.read(
-            tokens, self._window or window, self._max_output or max_output, host_limit, projected
+        self._engine.send(
+            fsm.Usage, tokens, self._window or window, self._max_output or max_output, host_limit, projected
         )
 
-    def make_room(self, tokens: int = 0, *, refused: bool = False) -> bool:
+    def make_room(self, tokens: int = 0, *, refused: bool = False, trimmable: Trimmable = 0) -> bool:
         """Call before each model call, with the size of the request if known. Waits for any rescue.
 
-        Returns whether the history was compacted. Call it with `refused=True` when the provider says
-        that the request is too long, and try again if it returns true.
+        Returns whether the history was compacted or trimmed. Call it with `refused=True` when the
+        provider says that the request is too long, and try again if it returns true. `trimmable` is
+        the tokens that `trim` would leave out, or a function that counts them when they are needed.
         """
-        before = self._engine.compactions
-        if resumed := self._pause(tokens, refused):
-            with self._paused():
-                resumed.result()
-        return self._engine.compactions > before
+        if not (pause := self._room(tokens, refused, trimmable)):
+            return False
+        with pause:
+            pause.resumed.result()
+        return pause.made_room
 
-    async def amake_room(self, tokens: int = 0, *, refused: bool = False) -> bool:
+    async def amake_room(self, tokens: int = 0, *, refused: bool = False, trimmable: Trimmable = 0) -> bool:
         """`make_room` for asyncio."""
-        before = self._engine.compactions
-        if resumed := self._pause(tokens, refused):
-            with self._paused():
-                await wait_for(resumed)
-        return self._engine.compactions > before
+        if not (pause := self._room(tokens, refused, trimmable)):
+            return False
+        with pause:
+            await wait_for(pause.resumed)
+        return pause.made_room
 
     def tasks(self, names: Iterable[str]) -> None:
         """Report all the tasks that are open now."""
@@ -128,15 +150,36 @@ class Driver:
         if names != self._engine.snapshot.tasks:
             self._engine.send(fsm.Tasks, names)
 
-    def request(self, by: Requester = "user") -> dict[str, object]:
-        """Ask for a compaction. Returns `{"ok": True, "status": ...}` or `{"ok": False, "reason": ...}`."""
-        reply = self._engine.send(fsm.Requested, by, self._engine.compact is not None)[0].to_dict()
+    def request(self, by: Requester = "user", note: str | None = None) -> dict[str, object]:
+        """Ask for a compaction. Returns `{"ok": True, "status": ...}` or `{"ok": False, "reason": ...}`.
+
+        `note` says what the summary must keep, and reaches `compact` as `job.note`.
+        """
+        event = fsm.Requested(self._engine.now(), by, self._engine.compact is not None, note)
+        _, actions = fsm.step(self._engine.tell(event), event)
+        reply = next(action for action in actions if isinstance(action, fsm.Reply)).to_dict()
         del reply["type"]
         return reply
 
-    def compact_now(self) -> dict[str, object]:
+    def compact_now(self, note: str | None = None) -> dict[str, object]:
         """The body of the model's tool. Describe it to the model with `tool_description`."""
-        return self.request("model")
+        return self.request("model", note)
+
+    def answer(self, ticket: int, yes: bool) -> bool:
+        """Answer the question with this ticket. Returns false, and does nothing, if it is not open."""
+        if not isinstance(yes, bool):
+            raise invalid("yes", yes, "true or false")
+        met = self._engine.tell(fsm.Answered(self._engine.now(), ticket, "yes" if yes else "later"))
+        return met.state == "awaiting-confirmation" and met.ticket == ticket
+
+    @contextmanager
+    def listen(self, listener: Listener) -> Iterator[None]:
+        """Give `listener` each `Notice` and `Question` as it arises, in any thread. It must be quick."""
+        self._engine.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._engine.listeners.remove(listener)
 
     @property
     def tool_description(self) -> str:
@@ -154,11 +197,10 @@ class Driver:
 
     def configure(self, **settings: object) -> None:
         """Change some settings, such as `enabled=False`."""
-        with self._engine.lock:
-            self._engine.send(fsm.Configure, self.snapshot.policy.to_dict() | settings)
+        self._engine.configure(settings)
 
     def watch(self, observer: Observer) -> None:
-        """Add an observer that may miss readings which decide nothing, such as one that stores snapshots."""
+        """Add an observer, such as one that stores snapshots."""
         self._engine.observers.append(observer)
 
     def tick(self) -> None:
@@ -167,7 +209,7 @@ class Driver:
 
     @property
     def snapshot(self) -> fsm.Snapshot:
-        return self._engine.catch_up()
+        return self._engine.snapshot
 
     def restore(self, snapshot: fsm.Snapshot) -> None:
         """Carry on from a stored snapshot, under this driver's settings. What it had under way is redone."""
@@ -175,12 +217,17 @@ class Driver:
 
     def status(self) -> str:
         """The state, the usage, and the threshold in force and why, for the user."""
-        return str(texts.status(self.snapshot)["text"])
+        return str(self.status_data()["text"])
+
+    def status_data(self) -> dict[str, Any]:
+        """The same as data for JSON, with the open question and the last saving."""
+        snapshot = self._engine.look()
+        return texts.status(snapshot) | {"busy": snapshot.turn != "idle"}
 
     @property
     def at_rest(self) -> bool:
         """Whether no turn or callback is running or waiting."""
-        return self._engine.at_rest
+        return self._engine.quiet and not (self.in_turn or self._engine.gate.queue)
 
     def settle(self, timeout: float | None = None) -> bool:
         """Wait until no callback is running, such as before saving the history. False if time ran out."""
@@ -194,66 +241,39 @@ class Driver:
         """End the conversation: call off the question, the compaction and the timer."""
         self._engine.close()
 
-    def _pause(self, tokens: int, refused: bool) -> Future[None] | None:
+    def _room(self, tokens: int, refused: bool, trimmable: Trimmable) -> "_Pause | None":
         if tokens:
             self.usage(tokens, projected=True)
-        return self._engine.pause(refused)
-
-    @contextmanager
-    def _paused(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._engine.unpause()
-            raise
+        if not (refused or self._engine.must_pause()):
+            return None
+        if not self._trim:
+            trimmable = 0
+        return _Pause(self._engine, refused, trimmable() if callable(trimmable) else trimmable, self._trim)
 
 
-class Turn:
-    """The context manager of one turn."""
+class _Pause:
+    """One stop of a turn between steps. Wait for `resumed` inside `with`; then `made_room` is known."""
 
-    def __init__(self, driver: Driver, owner: object) -> None:
-        self._driver, self._owner = driver, owner
+    def __init__(self, engine: Engine, refused: bool, trimmable: int, trim: Trim | None) -> None:
+        self._engine, self._trimmable, self._trim = engine, trimmable, trim
+        self._start, self._compactions, self._trims = time.monotonic(), engine.compactions, engine.trims
+        self.resumed = engine.pause(refused, trimmable)
+        self._rescued = not self.resumed.done()
 
     def __enter__(self) -> None:
-        if admitted := self._queue(threading.current_thread(), None):  # it would block a loop that runs here
-            with self._waiting():
-                admitted.result()
-        self._driver._owner = self._here
+        pass
 
-    async def __aenter__(self) -> None:
-        if admitted := self._queue(asyncio.current_task(), asyncio.get_running_loop()):
-            with self._waiting():
-                await wait_for(admitted)
-        self._driver._owner = self._here
-
-    def __exit__(self, *_: object) -> None:
-        self._leave(ended=True)
-
-    async def __aexit__(self, *_: object) -> None:
-        self._leave(ended=True)
-
-    def suspend(self) -> None:
-        """Let the next `turn()` in to finish this turn, as after a wait for approval. It stays busy."""
-        self._leave(ended=False)
-
-    def _leave(self, ended: bool) -> None:
-        with self._driver._engine.lock:
-            if self._driver._owner is self._here:
-                self._driver._owner = None
-            self._driver._engine.leave(self, ended)
-
-    def _queue(self, here: object, loop: asyncio.AbstractEventLoop | None) -> Future[None] | None:
-        self._here = self._owner or here
-        if self._driver._owner is self._here:
-            raise RuntimeError(
-                "this conversation's turn is already running here; a subagent needs its own Driver"
-            )
-        return self._driver._engine.enter(self, loop)
-
-    @contextmanager
-    def _waiting(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._leave(ended=True)
-            raise
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.made_room = self._engine.compactions > self._compactions
+        if self._rescued or self.made_room:
+            telemetry.waited(self._engine.name, "rescue", time.monotonic() - self._start)
+        if kind:
+            self._engine.unpause()
+        elif self._trim and self._engine.trims > self._trims:
+            try:
+                self._trim()
+            except Exception as error:  # noqa: BLE001 - no callback can fail a turn
+                log_failure("trim", error)
+            else:
+                self.made_room = True
+                telemetry.trimmed(self._trimmable)

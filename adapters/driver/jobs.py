@@ -9,14 +9,16 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-Done = Callable[[Any, BaseException | None], None]
+from idlecompact.adapters.driver.timers import timer as timer
+
+End = Callable[[Any, BaseException | None], None]
 
 
 class Job:
-    """One call of `callback(argument)`. `done(result, error)` follows exactly once if it ever ends.
+    """One call of `callback(argument)`. `end(result, error)` follows exactly once if it ever ends.
 
     A plain function gets a daemon thread. A coroutine runs on `loop`, or on a loop of its own if that
-    one is not running. Neither sees the caller's context variables, which belong to the turn.
+    one is not running. Both run in `context`, never in the caller's, which belongs to the turn.
     """
 
     def __init__(
@@ -24,21 +26,25 @@ class Job:
         callback: Callable[[Any], Any],
         argument: Any,
         loop: asyncio.AbstractEventLoop | None,
-        done: Done,
+        end: End,
+        context: contextvars.Context | None = None,
     ) -> None:
-        self.argument = argument
-        self._callback, self._loop, self._done = callback, loop, done
+        self.argument, self.end = argument, end
+        self.asynchronous = inspect.iscoroutinefunction(callback)
+        self.started = False
+        self._callback, self._loop, self._context = callback, loop, context or contextvars.Context()
         self._task: asyncio.Future[Any] | None = None
         self._cancelled = False
 
     def start(self) -> None:
         try:
-            if inspect.iscoroutinefunction(self._callback):
+            if self.asynchronous:
                 self._hand_to_loop(self._callback(self.argument))
             else:
                 self._in_thread(self._call)
         except Exception as error:  # noqa: BLE001 - a wrong signature, or no thread to be had
-            self._done(None, error)
+            self.end(None, error)
+        self.started = True
 
     def cancel(self, unless: Callable[[], bool] = lambda: False) -> None:
         """Cancel a coroutine; `unless` is asked on its loop. A thread cannot be stopped."""
@@ -54,49 +60,41 @@ class Job:
 
     def _call(self) -> None:
         try:
-            result = self._callback(self.argument)
-        except BaseException as error:  # noqa: BLE001 - handed to `done`
-            self._done(None, error)
+            result = self._context.run(self._callback, self.argument)
+        except BaseException as error:  # noqa: BLE001 - handed to `end`
+            self.end(None, error)
             return
         if inspect.isawaitable(result):
             self._hand_to_loop(result)
         else:
-            self._done(result, None)
+            self.end(result, None)
 
     def _hand_to_loop(self, awaitable: Awaitable[Any]) -> None:
         loop = self._loop
         if loop is None or not loop.is_running():
             self._in_thread(lambda: asyncio.run(self._on_own_loop(awaitable)))
         elif loop is running_loop():
-            contextvars.Context().run(self._spawn, awaitable)
+            self._spawn(awaitable)
         else:
-            loop.call_soon_threadsafe(self._spawn, awaitable, context=contextvars.Context())
+            loop.call_soon_threadsafe(self._spawn, awaitable)
 
     async def _on_own_loop(self, awaitable: Awaitable[Any]) -> None:
         await asyncio.wait([self._spawn(awaitable)])
 
     def _spawn(self, awaitable: Awaitable[Any]) -> "asyncio.Future[Any]":
-        task = self._task = asyncio.ensure_future(awaitable)
-        task.add_done_callback(self._task_done)
+        task = self._task = self._context.run(asyncio.ensure_future, awaitable)
+        task.add_done_callback(self._task_done, context=contextvars.Context())
         if self._cancelled:
             task.cancel()
         return task
 
     def _task_done(self, task: "asyncio.Future[Any]") -> None:
         error = asyncio.CancelledError() if task.cancelled() else task.exception()
-        self._done(None if error else task.result(), error)
+        self.end(None if error else task.result(), error)
 
     @staticmethod
     def _in_thread(work: Callable[[], object]) -> None:
         threading.Thread(target=work, name="idlecompact", daemon=True).start()
-
-
-def timer(delay: float, work: Callable[[], object]) -> threading.Timer:
-    thread = threading.Timer(min(delay, threading.TIMEOUT_MAX), work)
-    thread.name, thread.daemon = "idlecompact-timer", True
-    with suppress(RuntimeError):  # the interpreter is shutting down; the next event would catch up anyway
-        thread.start()
-    return thread
 
 
 def signal() -> "Future[None]":
@@ -106,8 +104,8 @@ def signal() -> "Future[None]":
     return future
 
 
-async def wait_for(future: "Future[None]") -> None:
-    if not future.done():
+async def wait_for(future: "Future[None] | None") -> None:
+    if future and not future.done():
         await asyncio.wrap_future(future)
 
 

@@ -10,7 +10,7 @@ def until(condition):
 
 
 def our_threads():
-    return {thread for thread in threading.enumerate() if thread.name.startswith("idlecompact")}
+    return {thread for thread in threading.enumerate() if thread.name == "idlecompact"}
 
 
 class Clock:

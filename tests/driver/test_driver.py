@@ -131,7 +131,7 @@ def test_a_commit_that_has_begun_holds_the_gate_past_the_deadline_and_counts(mon
         assert (history, driver.snapshot.state) == (["summary"], "normal")
 
 
-def test_a_refusal_after_a_held_reading_waits_for_its_rescue():
+def test_a_refusal_waits_for_its_rescue():
     driver = Driver(lambda _: time.sleep(0.05), window=1000)
     with driver.turn():
         driver.usage(300)

@@ -44,8 +44,8 @@ class Host:
             policy=policy,
             window=100,
             clock=self.clock,
+            observer=lambda *step: self.steps.append(step),
         )
-        self.driver.watch(lambda *step: self.steps.append(step))
 
     # Each script is a generator that yields where it lets others run, so it serves threads and tasks.
 

@@ -1,0 +1,86 @@
+"""OpenTelemetry spans and metrics, if its API is installed. They carry no text of a message or an error.
+
+Nothing here runs in an ordinary turn: only for a compaction, a trim or a wait.
+"""
+
+import time
+from contextvars import Context
+from functools import cache
+from importlib.util import find_spec
+from typing import Literal
+
+Cause = Literal["turn", "compaction", "rescue"]  # of a wait
+
+CONVERSATION = "gen_ai.conversation.id"
+INSTALLED = bool(find_spec("opentelemetry") and find_spec("opentelemetry.trace"))
+
+
+@cache
+class _Instruments:
+    """Made on first use, which keeps the API out of `import idlecompact`."""
+
+    def __init__(self) -> None:
+        from opentelemetry import metrics, trace
+
+        self.tracer, meter = trace.get_tracer("idlecompact"), metrics.get_meter("idlecompact")
+        self.summaries = meter.create_counter("idlecompact.summaries", "{summary}", "Compactions that ended")
+        self.trims = meter.create_counter("idlecompact.trims", "{trim}", "Trims of earlier tool output")
+        self.saved = meter.create_counter("idlecompact.tokens.saved", "{token}", "Tokens out of the context")
+        self.waits = meter.create_histogram(
+            "idlecompact.wait.duration",
+            "s",
+            "Time that a turn was held back",
+            explicit_bucket_boundaries_advisory=[0.01 * 2**n for n in range(17)],
+        )
+
+
+class CompactionSpan:
+    """The span of one compaction. It is current in `context`, so the summariser's spans nest under it."""
+
+    def __init__(self, conversation: str, reason: str, tokens: int) -> None:
+        self.context, self._reason, self._tokens = Context(), reason, tokens
+        if INSTALLED:
+            from opentelemetry import context, trace
+
+            self._span = _Instruments().tracer.start_span(
+                "compact",
+                context.Context(),  # it outlives the request that ended the turn
+                attributes={
+                    CONVERSATION: conversation,
+                    "idlecompact.reason": reason,
+                    "idlecompact.tokens.before": tokens,
+                },
+            )
+            self.context.run(context.attach, trace.set_span_in_context(self._span, context.Context()))
+
+    def end(self, outcome: str, after: int | None = None, error: BaseException | None = None) -> None:
+        if not INSTALLED:
+            return
+        from opentelemetry.trace import StatusCode
+
+        labels = {"idlecompact.reason": self._reason, "idlecompact.outcome": outcome}
+        if outcome == "failed":
+            labels["error.type"] = type(error).__qualname__ if error else "_OTHER"
+            self._span.set_status(StatusCode.ERROR)
+        if after:
+            self._span.set_attribute("idlecompact.tokens.after", after)
+            _Instruments().saved.add(max(self._tokens - after, 0), {"idlecompact.by": "summary"})
+        _Instruments().summaries.add(1, labels)
+        self._span.set_attributes(labels)
+        self._span.end()
+
+
+def trimmed(tokens: int) -> None:
+    if INSTALLED:
+        _Instruments().trims.add(1)
+        _Instruments().saved.add(tokens, {"idlecompact.by": "trim"})
+
+
+def waited(conversation: str, cause: Cause, seconds: float) -> None:
+    """Report a wait that has just ended, as a child of the caller's span."""
+    if INSTALLED:
+        labels = {"idlecompact.waited_for": cause}
+        _Instruments().waits.record(seconds, labels)
+        start = time.time_ns() - int(seconds * 1e9)
+        attributes = {CONVERSATION: conversation, **labels}
+        _Instruments().tracer.start_span("wait", attributes=attributes, start_time=start).end()
