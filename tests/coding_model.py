@@ -79,7 +79,8 @@ def _strings(value):
 class Script:
     """One conversation's replies to come, and its requests so far. Unscripted calls simply succeed."""
 
-    def __init__(self):
+    def __init__(self, summary=None):
+        self._summary = summary or Reply(text=SUMMARY)
         self.steps, self.summaries, self.requests = deque(), deque(), []
 
     @property
@@ -91,7 +92,7 @@ class Script:
             return Reply(text="A title")
         summary = request.kind == "summary"
         replies = self.summaries if summary else self.steps
-        reply = replies.popleft() if replies else Reply(text=SUMMARY) if summary else Reply()
+        reply = replies.popleft() if replies else self._summary if summary else Reply()
         self.requests.append(request)
         return reply
 
@@ -203,8 +204,9 @@ def _responses(reply, model):
     response = {"id": _id("resp"), "object": "response", "model": model, "output": []}
     yield _event("response.created", response=response)
     if reply.tool:
-        item = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": reply.tool}
-        item["arguments"] = json.dumps(reply.args)
+        namespace, _, name = reply.tool.rpartition(".")
+        item = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": name}
+        item |= {"arguments": json.dumps(reply.args), "namespace": namespace or None}
     else:
         item = {"type": "message", "id": _id("msg"), "role": "assistant", "content": []}
         yield _event("response.output_item.added", output_index=0, item=item)

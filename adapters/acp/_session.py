@@ -35,7 +35,7 @@ class Session:
         self._question: tuple[str, int] | None = None  # its id and its ticket
         self._wanted: Json | None = None  # a `compact` action that waits for an earlier one to wind down
         self._compaction: Compaction | None = None
-        self._last_compaction: object = None  # its id; Claude reports one as completed twice
+        self._status: tuple[object, object] = None, None  # the last compaction's id, and its status
         self._tick_at: float | None = None
         self._post("opened")
 
@@ -90,26 +90,27 @@ class Session:
 
     def hear(self, update: Json) -> None:
         kind, working = update.get("sessionUpdate"), at_work(update)
-        if kind == "usage_update" and (self._compaction or self._compacts_for_the_user()):
-            reading = None  # of the old history, or of the summariser
-        else:
-            reading = self.facts.hear(update)
-        ended = kind == "compaction_update" and update.get("status") == "completed"
-        fresh = ended and update.get("compactionId") != self._last_compaction
-        if ended:
-            self._last_compaction = update.get("compactionId")
+        completed = kind == "compaction_update" and self._follow(update)
+        summarising = self._compaction or self._status[1] == "in_progress" or self._compacts_for_the_user()
+        # A size that comes meanwhile is the old history's, or the summariser's.
+        reading = None if summarising and kind == "usage_update" else self.facts.hear(update)
         if self._compaction:
             self._compaction.hear(update)
         elif self._started and not self.replaying:
             if working and not self._busy:
                 self._unprompted = True
                 self._post("turn_started")
-            if fresh:
+            if completed:
                 self._compacted_elsewhere()
             if reading and self.facts.can_compact:
                 self._post(**reading)
             if working is False and self._unprompted and not self._prompts:
                 self._end_turn(stopped=False)
+
+    def _follow(self, update: Json) -> bool:
+        """Whether a compaction has just been completed. Claude says so twice."""
+        before, self._status = self._status, (update.get("compactionId"), update.get("status"))
+        return self._status != before and self._status[1] == "completed"
 
     def prompt_ended(self, reply: Json) -> None:
         if self._compacts_for_the_user():
@@ -178,6 +179,8 @@ class Session:
         """Returns the prompt's line, if the model's notice has been added to it."""
         busy, text = self._busy, _text_of(prompt)
         self._prompts[prompt["id"]] = text
+        if not busy and self._status[1] == "in_progress":  # its end was never reported
+            self._status = None, None
         if not busy:
             self._post("turn_started")
         if not self._started:

@@ -4,8 +4,12 @@ import json
 import platform
 
 from tests import hosts
+from tests.coding_model import Reply
 
 WINDOW = 200_000
+TASK = "write the tests"
+# OpenCode 2 refuses a summary without its headings.
+SUMMARY = "## Objective\n- The work so far, in brief.\n\n## Work State\n- Done.\n\n## Next Move\n1. Wait."
 CPU = "arm64" if platform.machine() == "aarch64" else "x64"
 
 
@@ -38,7 +42,8 @@ wire_api = "responses"
 env_key = "SCRIPTED_KEY"
 """
     )
-    return ["codex-acp"], {"CODEX_HOME": str(home / ".codex"), "SCRIPTED_KEY": "scripted"}
+    mode = {"INITIAL_AGENT_MODE": "read-only"}  # the user approves tools, not a second model
+    return ["codex-acp"], {"CODEX_HOME": str(home / ".codex"), "SCRIPTED_KEY": "scripted", **mode}
 
 
 def _opencode(package):
@@ -62,3 +67,26 @@ AGENTS = {
     "opencode-1": _opencode(f"opencode-linux-{CPU}"),
     "opencode-2": _opencode(f"@opencode/cli-linux-{CPU}"),
 }
+
+
+def plan(agent, tokens, status):
+    """A step that sets the agent's plan to one task."""
+    if agent == "codex":
+        return Reply(tokens, "update_plan", {"plan": [{"step": TASK, "status": status}]})
+    if agent != "claude":
+        return Reply(
+            tokens, "todowrite", {"todos": [{"content": TASK, "status": status, "priority": "high"}]}
+        )
+    if status == "pending":
+        return Reply(tokens, "TaskCreate", {"subject": TASK, "description": TASK})
+    return Reply(tokens, "TaskUpdate", {"taskId": "1", "status": status})
+
+
+def call_tool(agent, tokens, **args):
+    """A step that calls `compact_now`, as each agent offers an MCP server's tool."""
+    if agent == "opencode-2":
+        return Reply(
+            tokens, "execute", {"code": f"return await tools.idlecompact.compact_now({json.dumps(args)})"}
+        )
+    names = {"claude": "mcp__idlecompact__compact_now", "codex": "mcp__idlecompact.compact_now"}
+    return Reply(tokens, names.get(agent, "idlecompact_compact_now"), args)
