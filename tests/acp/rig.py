@@ -103,7 +103,9 @@ class Chat:
 
     def send(self, text):
         """Returns a future for the reply."""
-        return self.editor.start(self.editor.agent.prompt(self.name, [schema.TextContentBlock(type="text", text=text)]))
+        return self.editor.start(
+            self.editor.agent.prompt(self.name, [schema.TextContentBlock(type="text", text=text)])
+        )
 
     def say(self, text):
         """Returns the answer's text."""

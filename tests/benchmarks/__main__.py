@@ -1,21 +1,23 @@
-"""Runs the benchmarks: `python -m tests.benchmarks [NAME...]`. Each ratio comes from one run."""
+"""Runs the benchmarks: `python -m tests.benchmarks [NAME...]`. Each ratio comes from one run.
+
+A module here with `measure()` is the benchmark of its name, and one with `side_by_side()` is NAME-waiting.
+"""
 
 import argparse
+import re
 from importlib import import_module
+from pathlib import Path
 
 from tabulate import tabulate
 
 import tests.conftest  # noqa: F401 - turns the hosts' telemetry off
 
-BENCHMARKS = {
-    "machine": ("machine", "measure"),
-    "serve": ("serve", "measure"),
-    "pydantic-ai": ("pydantic_ai", "measure"),
-    "pydantic-ai-waiting": ("pydantic_ai", "side_by_side"),
-    "langchain": ("langchain", "measure"),
-    "langchain-waiting": ("langchain", "side_by_side"),
-    "dsh": ("dsh", "measure"),
-    "explain": ("explain", "measure"),
+SUFFIXES = {"measure": "", "side_by_side": "-waiting"}
+BENCHMARKS = {  # found without importing them, since each loads its host
+    path.stem.replace("_", "-") + suffix: (path.stem, function)
+    for path in sorted(Path(__file__).parent.glob("[!_]*.py"))
+    for function, suffix in SUFFIXES.items()
+    if re.search(rf"^def {function}\(", path.read_text(encoding="utf-8"), re.MULTILINE)
 }
 FORMATS = ("", ",.2f", ",.2f", ".3f")
 
