@@ -1,5 +1,6 @@
 """The driver: one conversation's machine, embedded in a Python host that uses threads or asyncio."""
 
+import asyncio
 import os
 import time
 import uuid
@@ -16,6 +17,7 @@ from idlecompact.adapters.driver.callbacks import (
     CompactCallback,
     Confirm,
     Listener,
+    Notice,
     NotifyCallback,
     log_failure,
 )
@@ -117,11 +119,16 @@ class Driver:
         max_output: int | None = None,
         host_limit: int | None = None,
         projected: bool = False,
+        limit: int | None = None,
     ) -> None:
-        """Report the size of the context after a model call. Sizes given to `Driver` override the model's."""
-        self._engine.send(
-            fsm.Usage, tokens, self._window or window, self._max_output or max_output, host_limit, projected
-        )
+        """Report the size of the context after a model call. Sizes given to `Driver` override the model's.
+
+        `limit` is a size that the provider has been seen to refuse beyond. It caps any window.
+        """
+        window = self._window or window
+        if limit:
+            window = min(window or limit, limit)
+        self._engine.send(fsm.Usage, tokens, window, self._max_output or max_output, host_limit, projected)
 
     def make_room(self, tokens: int = 0, *, refused: bool = False, trimmable: Trimmable = 0) -> bool:
         """Call before each model call, with the size of the request if known. Waits for any rescue.
@@ -156,7 +163,7 @@ class Driver:
         `note` says what the summary must keep, and reaches `compact` as `job.note`.
         """
         event = fsm.Requested(self._engine.now(), by, self._engine.compact is not None, note)
-        _, actions = fsm.step(self._engine.tell(event), event)
+        _, actions = fsm.step(self._engine.submit(event), event)
         reply = next(action for action in actions if isinstance(action, fsm.Reply)).to_dict()
         del reply["type"]
         return reply
@@ -169,8 +176,21 @@ class Driver:
         """Answer the question with this ticket. Returns false, and does nothing, if it is not open."""
         if not isinstance(yes, bool):
             raise invalid("yes", yes, "true or false")
-        met = self._engine.tell(fsm.Answered(self._engine.now(), ticket, "yes" if yes else "later"))
+        met = self._engine.submit(fsm.Answered(self._engine.now(), ticket, "yes" if yes else "later"))
         return met.state == "awaiting-confirmation" and met.ticket == ticket
+
+    def tell(self, text: str) -> None:
+        """Give the user a report of the adapter's own, through `notify` and the listeners."""
+        self._engine.tell(Notice(text, fsm.Report("nothing"), self._engine.name))
+
+    @property
+    def compact_loop(self) -> asyncio.AbstractEventLoop | None:
+        """Set this to run an async `compact` on that loop, in place of the last turn's."""
+        return self._engine.compact_loop
+
+    @compact_loop.setter
+    def compact_loop(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._engine.compact_loop = loop
 
     @contextmanager
     def listen(self, listener: Listener) -> Iterator[None]:
@@ -226,8 +246,8 @@ class Driver:
 
     @property
     def at_rest(self) -> bool:
-        """Whether no turn or callback is running or waiting."""
-        return self._engine.quiet and not (self.in_turn or self._engine.gate.queue)
+        """Whether no turn, callback or listener is running or waiting."""
+        return self._engine.quiet and not (self.in_turn or self._engine.gate.queue or self._engine.listeners)
 
     def settle(self, timeout: float | None = None) -> bool:
         """Wait until no callback is running, such as before saving the history. False if time ran out."""

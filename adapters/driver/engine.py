@@ -58,6 +58,7 @@ class Engine:
     lock: threading.RLock = attrs.Factory(threading.RLock)
     gate: Gate = attrs.Factory(Gate)
     listeners: list[Listener] = attrs.Factory(list)
+    compact_loop: asyncio.AbstractEventLoop | None = None
     model_notice: str | None = None
     compactions: int = 0  # that succeeded
     trims: int = 0
@@ -89,7 +90,7 @@ class Engine:
         with self.lock:
             self._drain(kind(self.now(), *fields))
 
-    def tell(self, event: fsm.Event) -> fsm.Snapshot:
+    def submit(self, event: fsm.Event) -> fsm.Snapshot:
         """Send an event whose sender wants a reply. Returns the snapshot that the event meets."""
         with self.lock:
             met = self.look()
@@ -103,6 +104,13 @@ class Engine:
             for event in self._events:
                 snapshot = fsm.step(snapshot, event)[0]
             return snapshot
+
+    def tell(self, notice: Notice) -> None:
+        with self.lock:
+            self._announce(notice)
+            if self.notify:
+                self._notices.append(notice)
+            self._drain()
 
     def configure(self, settings: dict[str, Any]) -> None:
         with self.lock:
@@ -131,7 +139,7 @@ class Engine:
         """Forget the work of threads that the child does not have. The parent goes on with it."""
         self.lock, self._draining, self.gate.queue = threading.RLock(), False, []
         self._to_compact = self._compacting = self._to_ask = self._asking = self._notifying = None
-        self._paused = self._until_quiet = self._loop = None
+        self._paused = self._until_quiet = self._loop = self.compact_loop = None
         self._notices.clear()
         if (turn := self.gate.holder) and turn.owner is not threading.current_thread():
             self.gate.remove(turn)
@@ -173,9 +181,7 @@ class Engine:
             case fsm.Warn() | fsm.Report():
                 words = texts.words(action, self.snapshot.policy.language)
                 self.model_notice = words.get("notice", self.model_notice)
-                self._announce(notice := Notice(words["text"], action, self.name))
-                if self.notify:
-                    self._notices.append(notice)
+                self.tell(Notice(words["text"], action, self.name))
             case fsm.Ask():
                 self._to_ask = Question.of(action, self.snapshot.policy.language, self.name)
             case fsm.Withdraw():
@@ -310,6 +316,8 @@ class Engine:
         if self.compact is None:
             self.send(fsm.Finished, action.ticket, "unavailable")
             return
+        for turn in () if self.gate.holder else self.gate.queue:
+            turn.behind = "compaction"
         compaction = Compaction(action.reason, action.note)
         span = CompactionSpan(self.name, action.reason, self.snapshot.size)
 
@@ -320,7 +328,7 @@ class Engine:
                     finished = fsm.Finished(self.now(), action.ticket, *outcome_of(compaction, result, error))
                     self._end_compaction(compaction, finished, partial(span.end, error=error))
 
-        job = Job(self.compact, compaction, self._loop, ended, span.context)
+        job = Job(self.compact, compaction, self.compact_loop or self._loop, ended, span.context)
         compaction.stoppable = job.asynchronous
         self._compacting = job
         job.start()

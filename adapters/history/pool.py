@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
 from idlecompact.adapters.driver.driver import Driver
+from idlecompact.adapters.history.store.driver import EXPIRY, StoredDriver
+from idlecompact.adapters.history.store.interface import MemoryStore
 
 
 class HasDriver(Protocol):
@@ -19,18 +21,22 @@ C = TypeVar("C", bound=HasDriver)
 
 
 class Pool(Generic[K, C]):
-    """Keeps the `size` most recently used conversations, for `seconds` each. One at work is always kept."""
+    """Keeps the `size` most recently used conversations, for `seconds` each. One at work is always kept.
+
+    Releasing one frees its messages. If it has no store, its record is parked in memory until it returns.
+    """
 
     def __init__(self, make: Callable[[K], C], size: int = 1000, seconds: float = 24 * 3600) -> None:
         self._make, self._size, self._seconds = make, size, seconds
         self._lock = threading.Lock()
         self._held: OrderedDict[K, tuple[C, float]] = OrderedDict()
+        self._parked = MemoryStore()
 
     def get(self, key: K) -> C:
         """The conversation for `key`, made if it is not held."""
         now = time.monotonic()
         with self._lock:
-            conversation = self._held.pop(key)[0] if key in self._held else self._make(key)
+            conversation = self._held.pop(key)[0] if key in self._held else self._revive(key)
             released = self._release(now)
             self._held[key] = conversation, now
         for each in released:
@@ -44,6 +50,7 @@ class Pool(Generic[K, C]):
     def pop(self, key: K) -> C | None:
         with self._lock:
             held = self._held.pop(key, None)
+            self._parked.delete(str(key))
         return held[0] if held else None
 
     def values(self) -> list[C]:
@@ -53,6 +60,13 @@ class Pool(Generic[K, C]):
     def __len__(self) -> int:
         return len(self._held)
 
+    def _revive(self, key: K) -> C:
+        conversation = self._make(key)
+        if (parked := self._parked.read(str(key))) and isinstance(conversation.driver, StoredDriver):
+            self._parked.delete(str(key))
+            conversation.driver.unpark(parked[1])
+        return conversation
+
     def _release(self, now: float) -> list[C]:
         keys: list[K] = []
         for key, (conversation, used) in self._held.items():
@@ -60,4 +74,6 @@ class Pool(Generic[K, C]):
                 break
             if conversation.driver.at_rest:
                 keys.append(key)
+                if isinstance(conversation.driver, StoredDriver) and (text := conversation.driver.park()):
+                    self._parked.write(str(key), text, 0, time.time() + EXPIRY)
         return [self._held.pop(key)[0] for key in keys]

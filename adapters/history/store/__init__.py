@@ -1,0 +1,1 @@
+"""Lets many workers share a conversation through a store."""
