@@ -8,7 +8,7 @@ import pytest
 
 from idlecompact import fsm
 from idlecompact.adapters.journal import Journal, previous
-from idlecompact.explain import simulation, workload
+from idlecompact.explain import peers, simulation, workload
 from idlecompact.explain.workload import Conversation, Turn
 from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
@@ -34,51 +34,96 @@ def load(*paths):
     return workload.load(paths, pytest.fail)
 
 
-def test_a_crossing_waits_for_idle_and_the_pause_covers_part_of_it(rows, path):
-    found = rows(recording(path, [30_000, 100_000, 165_000], [166_000], pause=45))
+def totals(*turns, contender=peers.DEFAULT):
+    return simulation.simulate([Conversation(40_000, list(turns))], [contender])[contender]
+
+
+def test_a_crossing_waits_for_idle_and_an_urgent_one_keeps_the_user_waiting(rows, path):
+    found = rows(recording(path, [30_000, 100_000, 175_000], [176_000], pause=45))
     assert found["default"] == (1, 0, 15)
-    assert found["dsh-0.1"] == found["under-dsh-0.1"] == (1, 1, 60)
+    assert found["goose"] == (1, 1, 60)
     assert found["codex"] == found["pi"] == found["at-0.9"] == (0, 0, 0)
     assert rows(path, "--compaction-seconds", 100)["default"] == (1, 0, 55)
     assert rows(path, "--window", 1_000_000)["default"] == (0, 0, 0)
 
 
-def test_a_long_turn_is_rescued_and_pi_waits_for_the_overflow(rows, path):
-    found = rows(recording(path, [30_000, 100_000, 170_000, 195_000]))
-    assert (found["default"], found["pi"]) == ((1, 1, 60), (1, 0, 0))
-    assert rows(recording(path, [30_000, 100_000, 170_000, 200_001]))["pi"] == (1, 1, 60)
+def test_it_gives_way_twice_and_then_the_user_waits():
+    found = totals(Turn([0, 60_000, 60_000], 45), Turn([0], 30), Turn([0], 20), Turn([0]))
+    assert (found.called_off, found.compactions, found.wait_seconds) == (2, 1, 40)
+
+
+def test_a_trim_spares_the_turn_and_the_summary_then_reads_more_than_the_window():
+    turns = Turn([0, 80_000], 100), Turn([0, 71_000, 30_000], 100), Turn([0])
+    assert totals(*turns, contender=peers.NO_TRIM).interruptions == 1
+    found = totals(*turns)
+    assert (found.trims, found.interruptions, found.compactions) == (1, 0, 1)
+    assert found.wait_seconds == 120 - 100
+    assert found.tokens_sent // 1000 == 40 + 120 + 120 + 143 + 173 + 221 + 72
+
+
+def test_a_long_turn_is_rescued_and_pi_compacts_between_steps(rows, path):
+    found = rows(recording(path, [30_000, 100_000, 170_000, 185_000]))
+    assert (found["default"], found["pi"]) == ((1, 0, 0), (1, 1, 60))
+    assert rows(recording(path, [30_000, 100_000, 170_000, 195_000]))["default"] == (1, 1, 60)
 
 
 def test_a_compaction_before_the_first_step_is_a_wait_but_no_interruption(rows, path):
-    assert rows(recording(path, [30_000, 100_000, 140_000], [195_000]))["default"] == (1, 0, 60)
+    assert rows(recording(path, [30_000, 100_000, 140_000], [195_000]))["goose"] == (1, 0, 60)
 
 
-def test_tokens_sent_counts_each_prompt_and_the_summarised_history():
-    turns = [Turn([0, 500_000, 50_000], 100), Turn([1_000])]
-    found = simulation.simulate([Conversation(90_000, turns)], [simulation.DEFAULT, simulation.PEERS[0]])
-    ours, dsh = (totals.tokens_sent // 1000 for totals in found.values())
-    assert ours == 40 + 120 + 170 + 170 + 73
-    assert dsh == 40 + 120 + 120 + 122 + 123
+@pytest.mark.parametrize(
+    ("growth", "seconds", "expected"),
+    [(1_000, 59, (0, 0, 0)), (1_000, 60, (1, 1, 0)), (30_000, 45, (1, 1, 15))],
+    ids=["not ready", "ready", "it must wait at 95%"],
+)
+def test_a_summary_in_the_background(growth, seconds, expected):
+    turn = Turn([0, 80_000, 41_000, growth], seconds=[1, 1, seconds, 1])
+    found = totals(turn, contender=peers.PEERS[-1])
+    assert (found.compactions, found.interruptions, found.wait_seconds) == expected
+
+
+def test_the_cost_counts_the_cache_and_its_expiry():
+    warm, cold = (totals(Turn([0], pause), Turn([10_000])).cost for pause in (300, 301))
+    assert warm == pytest.approx(40_000 * 1.25 + 40_000 * 0.1 + 10_000 * 1.25)
+    assert cold == pytest.approx(40_000 * 1.25 + 50_000 * 1.25)
+
+
+def test_the_cost_counts_a_summary_that_was_called_off():
+    growth = [0, 60_000, 60_000]
+    whole, called_off = (totals(Turn(growth, pause)).cost for pause in (60, 15))
+    steps = 160_000 * 1.25 + (40_000 + 100_000) * 0.1
+    assert whole == pytest.approx(steps + 160_000 * 0.1 + 5_000 * 5)
+    assert called_off == pytest.approx(steps + 160_000 * 0.1 + 5_000 * 5 / 4)
+
+
+def test_a_trim_breaks_the_cache_and_its_originals_are_read_at_full_price():
+    found = totals(Turn([0, 80_000], 1), Turn([71_000]))
+    steps = 120_000 * 1.25 + 40_000 * 0.1 + (40_000 * 0.1 + 103_000 * 1.25)
+    assert found.cost == pytest.approx(steps + 191_000 + 5_000 * 5)
+
+
+def test_dsh_is_compared_at_its_own_window_on_all_conversations_end_to_end(cli, path):
+    for name in "ab":
+        recording(path.with_name(f"{name}.jsonl"), [30_000, 230_000, 430_000])
+    alone, with_us = json.loads(cli("simulate", "--json", path.parent)[1])["dsh_results"]
+    assert (alone["compactions"], alone["interruptions"]) == (1, 1)
+    assert (with_us["compactions"], with_us["interruptions"]) == (1, 1)
+    recording(path.with_name("b.jsonl"), [30_000, 230_000], [330_000])
+    alone, with_us = json.loads(cli("simulate", "--json", path.parent)[1])["dsh_results"]
+    assert (alone["wait_seconds"], with_us["wait_seconds"]) == (60, 0)
 
 
 def test_growth_is_the_rise_between_steps(path):
     recording(path, [30_000, 32_000.0, 31_000, 0, 31_500], [None, 50_000, 50_100], pause=7)
-    assert load(path) == [Conversation(30_000, [Turn([0, 2_000, 0, 500], 7), Turn([0, 100])])]
+    assert load(path) == [
+        Conversation(30_000, [Turn([0, 2_000, 0, 500], 7, [5, 5, 5, 10]), Turn([0, 100], inf, [10, 5])])
+    ]
 
 
 def test_the_real_machine_decides(rows, path, monkeypatch):
     recording(path, [30_000, 100_000, 165_000])
     monkeypatch.setattr(fsm, "step", Machine([row for row in TABLE if row.why != "the agent is idle"]).step)
     assert rows(path)["default"] == (0, 0, 0)
-
-
-@pytest.mark.parametrize("window", [32_000, 200_000])
-def test_leaving_out_quiet_readings_changes_nothing(window, monkeypatch):
-    arguments = workload.synthetic(8, 1, 200_000), simulation.contenders(), window
-    quick = simulation.simulate(*arguments)
-    monkeypatch.setattr(simulation, "quiet_readings", lambda _: range(0))
-    assert simulation.simulate(*arguments) == quick
-    assert quick[simulation.DEFAULT].interruptions > 0
 
 
 def test_a_journal_gives_the_growth_of_each_conversation(path):
@@ -97,8 +142,8 @@ def test_a_journal_gives_the_growth_of_each_conversation(path):
     two.turn(pause=4)
     two.send(fsm.Usage, 13_000, 32_000)  # the only reading of its turn
     assert load(path) == [
-        Conversation(100_000, [Turn([0, 52_000], 50), Turn([0, 1_000])], 200_000),
-        Conversation(10_000, [Turn([0, 1_000], 5), Turn([2_000])], 32_000),
+        Conversation(100_000, [Turn([0, 52_000], 50, [1, 1]), Turn([0, 1_000], inf, [1, 1])], 200_000),
+        Conversation(10_000, [Turn([0, 1_000], 5, [2, 2]), Turn([2_000], inf, [2])], 32_000),
     ]
 
 
@@ -194,6 +239,7 @@ def test_the_synthetic_workload_has_the_percentiles_of_real_ones():
     samples = {
         workload.GROWTH: [growth for turn in turns for growth in turn.growth],
         workload.STEPS: [len(turn.growth) for turn in turns],
+        workload.STEP_SECONDS: [seconds for turn in turns for seconds in turn.seconds],
         workload.PAUSE: [turn.pause for turn in turns if turn.pause < inf],
     }
     for wanted, sample in samples.items():
@@ -202,8 +248,8 @@ def test_the_synthetic_workload_has_the_percentiles_of_real_ones():
 
 
 def test_the_default_interrupts_far_less_than_a_fixed_trigger(rows):
-    found = rows("--threshold", 0.75)
-    (compactions, interruptions, wait), fixed = found["default"], found["dsh-0.1"]
+    found = rows("--threshold", 0.75, "--conversations", 40)
+    (compactions, interruptions, wait), fixed = found["default"], found["goose"]
     assert compactions <= 1.15 * fixed[0]
     assert 0 < interruptions <= fixed[1] / 4
     assert wait <= fixed[2] / 3

@@ -21,6 +21,7 @@ from idlecompact.fsm import Closed, InvalidInput, Restarted, TurnEnded, TurnStar
 class Turn:
     growth: list[int] = Factory(list)  # in tokens, before each step
     pause: float = inf  # seconds until the next turn
+    seconds: list[float] = Factory(list)  # that each step took
 
 
 @define
@@ -106,6 +107,8 @@ class _Builder:
     last: int = 0  # the size of the last step, or 0 after a compaction
     projected: int = 0  # a size that no measurement has yet replaced
     measured: bool = False  # this turn has had a measurement
+    now: float = 0  # the time of the line being read
+    stepped: float = 0  # when the last step ended, or the turn began
     ended: float | None = None  # when the last turn ended; None while it runs
     reopened: bool = False  # the host has begun again, with the same history or a new one
 
@@ -114,7 +117,7 @@ class _Builder:
         if self.current.turns:
             self.current.turns[-1].pause = max(at - (self.ended or 0), 0)
         self.current.turns.append(Turn())
-        self.ended, self.measured = None, False
+        self.ended, self.measured, self.stepped = None, False, at
 
     def end(self, at: float) -> None:
         self.step(0 if self.measured else self.projected)  # else it is the size that the turn leaves
@@ -134,7 +137,8 @@ class _Builder:
         current = self.current
         current.prompt, current.turns = current.prompt or tokens, current.turns or [Turn()]
         current.turns[-1].growth.append(max(tokens - self.last, 0) if self.last else 0)
-        self.last, self.reopened = tokens, False
+        current.turns[-1].seconds.append(max(self.now - self.stepped, 0))
+        self.last, self.reopened, self.stepped = tokens, False, self.now
 
     def read(self, tokens: int, projected: bool) -> None:
         """A size ahead of a step stands for that step, unless a measurement follows."""
@@ -155,6 +159,7 @@ def _take_recording(line: Line, builders: defaultdict[str, _Builder]) -> None:
     data, builder = line.data, builders[""]
     fields: Any = data.get("t"), data.get("kind"), data.get("tokens") if data.get("kind") == "step" else 0
     row = _Row(*fields)
+    builder.now = row.t
     match row.kind:
         case "step":
             builder.step(row.tokens)
@@ -170,6 +175,7 @@ def _take_journal(line: Line, builders: defaultdict[str, _Builder]) -> None:
     event, before = lines.event(line), line.data["before"]
     after = before | line.data["changed"]
     builder = builders[line.data["conversation"]]
+    builder.now = event.at
     builder.reopened |= "now" not in before  # a snapshot that has seen no event
     live = after.get("reading", "live") == "live"
     match event:
@@ -193,6 +199,7 @@ def _take_journal(line: Line, builders: defaultdict[str, _Builder]) -> None:
 GROWTH = (582, 2_355, 12_492)  # tokens a step
 STEPS = (4, 23, 62)  # a turn
 PAUSE = (115, 822, 13_933)  # seconds between turns
+STEP_SECONDS = (12, 68, 609)
 PROMPT = 30_000
 TURNS = 30  # for each 200,000 tokens of window, so that a conversation fills any window
 _SCORES = (0, NormalDist().inv_cdf(0.9), NormalDist().inv_cdf(0.99))
@@ -201,13 +208,18 @@ _SCORES = (0, NormalDist().inv_cdf(0.9), NormalDist().inv_cdf(0.99))
 def synthetic(count: int, seed: int, window: int) -> list[Conversation]:
     length = max(round(TURNS * window / 200_000), 5)
     source = random.Random(seed)
-    growth, steps, pause = (_sampler(source, percentiles) for percentiles in (GROWTH, STEPS, PAUSE))
+    growth, steps, pause, seconds = (_sampler(source, each) for each in (GROWTH, STEPS, PAUSE, STEP_SECONDS))
 
     def turn(last: bool) -> Turn:
         sizes = [round(growth()) for _ in range(max(round(steps()), 1))]
-        return Turn(sizes, inf if last else pause())
+        return Turn(sizes, inf if last else pause(), [seconds() for _ in sizes])
 
     return [Conversation(PROMPT, [turn(n == length - 1) for n in range(length)]) for _ in range(count)]
+
+
+def end_to_end(conversations: Sequence[Conversation]) -> Conversation:
+    """All their turns as one conversation, which is long enough to fill a large window."""
+    return Conversation(conversations[0].prompt, [turn for each in conversations for turn in each.turns])
 
 
 def _sampler(source: random.Random, percentiles: Sequence[int]) -> Callable[[], float]:
