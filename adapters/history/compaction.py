@@ -39,12 +39,12 @@ class Compactor(Generic[M]):
         originals = view.rows(view.shown if history.dialect.redacts else history)
         transcript = transcribe(row.entry.read for row in originals if history.start <= row.place < end)
         scale = self.memory.meter.scale
-        text = yield from summarise(summariser, transcript, job, self.snapshot.window, scale, language)
+        written = yield from summarise(summariser, transcript, job, self.snapshot.window, scale, language)
 
-        body = texts.say(language, "summary_in_turn" if kept else "summary", summary=text)
+        body = texts.say(language, "summary_in_turn" if kept else "summary", summary=written.text)
         prompts = sum(entry.read.role == "prompt" for entry in kept)
         summaries = [view.cover.summary] if view.cover and view.cover.at is None else []
-        summaries.append(Summary(body, history.digests[end], prompts, job.reason))
+        summaries.append(Summary(body, history.digests[end], prompts, job.reason, dict(written.usage)))
         memory = evolve(self.memory, summaries=summaries, unused=True, trimmed="", notices={})
         left = View(history, view.shown, memory, language).estimate()
         if left >= view.estimate():

@@ -19,6 +19,7 @@ from idlecompact import fsm
 from idlecompact.adapters import texts
 from idlecompact.adapters.driver.callbacks import Compacted, Compaction
 from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.driver.gate import Turn
 from idlecompact.adapters.history.compaction import Compactor
 from idlecompact.adapters.history.conversations import contained
 from idlecompact.adapters.history.dialect import Dialect, M
@@ -85,11 +86,11 @@ class Conversation(Generic[M]):
         self._unavailable = False  # it was said that a remote history cannot be compacted
         compact = self._acompact if inspect.iscoroutinefunction(summariser.write) else self._compact
         self._observer = options.get("observer")
-        self.driver = Driver(compact, name=name, **options | Options(observer=self._observe))  # DRIVER
+        self.driver = Driver(compact, trim=self._trim, name=name, **options | Options(observer=self._observe))
 
-    def turn(self, owner: object = None, **options: Any) -> Any:
+    def turn(self, owner: object = None, *, timeout: float | None = None, last: bool = False) -> Turn:
         """Wrap each turn in this. It is `Driver.turn`."""
-        return self.driver.turn(owner, **options)
+        return self.driver.turn(owner, timeout=timeout, last=last)
 
     # A model call.
 
@@ -119,8 +120,8 @@ class Conversation(Generic[M]):
                 if reply.input_tokens and not self._unavailable:
                     self._report(reply.input_tokens, projected=False)
                 return
-            if reply.input_tokens:
-                meter.take(self._estimate, reply.input_tokens, window)
+            if reply.input_tokens and self._view:
+                meter.take(self._estimate, reply.input_tokens, window, self._view.opaque)
             self._report(meter.size(self._estimate + self._size(reply.messages)), projected=False)
 
     def recover(self, error: BaseException) -> bool:
@@ -149,6 +150,11 @@ class Conversation(Generic[M]):
         """The summary in the request that was last prepared, if the host's own history lacks it."""
         cover = self._view and self._view.cover
         return cover.summary if cover and cover.at is None else None
+
+    @property
+    def replaced(self) -> int:
+        """How many messages at the start of that request's `shown` the summary stands for, or splits."""
+        return self._view.replaced if self._view else 0
 
     def compacted(self, history: Sequence[M]) -> list[M]:
         """`history` with its summary in place, for a host to keep. The messages that stay are its own."""
@@ -232,7 +238,7 @@ class Conversation(Generic[M]):
                 self._request = request
             else:
                 self._weigh(request)
-                while (yield from self._make_room(refused=False)):
+                while (yield self._make_room(refused=False)):
                     self._weigh(request)
                 return self._outgoing()
         return list(request.history if request.shown is None else request.shown)
@@ -309,7 +315,7 @@ class Conversation(Generic[M]):
             elif memory.meter.size(self._estimate) <= snapshot.marks.threshold:
                 return False
             self._refused = True
-            cured = yield from self._make_room(refused=True)
+            cured: bool = yield self._make_room(refused=True)
             if (
                 verdict == "unknown" and self._memory is not memory
             ):  # one summary is all that a guess is worth
@@ -317,13 +323,9 @@ class Conversation(Generic[M]):
             return cured
         return False
 
-    def _make_room(self, refused: bool) -> Steps[bool]:
-        driver = self.driver
-        return (  # type: ignore[no-any-return]
-            yield Call(
-                partial(driver.make_room, refused=refused), partial(driver.amake_room, refused=refused)
-            )
-        )  # DRIVER
+    def _make_room(self, refused: bool) -> Call:
+        given: dict[str, Any] = {"refused": refused, "trimmable": self._trimmable}
+        return Call(partial(self.driver.make_room, **given), partial(self.driver.amake_room, **given))
 
     def _trimmable(self) -> int:
         view, meter = self._view, self._memory.meter
@@ -363,6 +365,7 @@ class Conversation(Generic[M]):
     # A compaction, which the driver never runs beside a turn's step.
 
     def _compact(self, job: Compaction) -> Compacted:
+        job.stoppable = self._summariser.stoppable
         return run(self._compaction(job))
 
     async def _acompact(self, job: Compaction) -> Compacted:

@@ -1,7 +1,9 @@
 """A history as it was last read. Only messages that are new or changed are read again."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate, takewhile
 from typing import Generic, NamedTuple
 
 from idlecompact.adapters.history.dialect import Dialect, M, Read
@@ -36,9 +38,11 @@ class Ledger(Generic[M]):
         self.digests = [""]
         self.tokens = 0
         self.start = 0  # the place after the system messages that open the history
-        self.opening = 0  # the place after a summary that comes next, and the prompts that it kept
+        self.opening = 0  # the place after a summary that it starts from, and the prompts that it kept
         self.summaries: list[int] = []  # the places of summaries, which a full log has in its middle
+        self.opaque: list[int] = []  # the places of files and thinking
         self._stamps: list[object] = []
+        self._base = 0  # the place after a summary that the history starts from
         self._owed = 0  # prompts that the opening summary kept, and that are yet to be read
         self.update(messages)
 
@@ -53,13 +57,16 @@ class Ledger(Generic[M]):
             reads = [self.dialect.read(part) for part in self.dialect.split(self.messages[source])]
             self._stamps.append(self.dialect.freeze(stamps[source]))
             for part, read in enumerate(reads):
-                self._add(read, source, part)
+                self.entries.append(entry := Entry(read, estimate(read), source, part))
+                self.tokens += entry.tokens
+        for place in range(len(self.digests) - 1, len(self.entries)):
+            self._link(place)
         return same == known
 
     def find(self, name: str) -> int | None:
         """The place that has this digest."""
         with suppress(ValueError):
-            return max(self.digests.index(name), self.opening) if name else None
+            return max(self.digests.index(name, self._base), self.opening) if name else None
         return None
 
     def message(self, entry: Entry) -> M:
@@ -76,37 +83,51 @@ class Ledger(Generic[M]):
                 break
         return self.opening if found is None else found
 
-    def _add(self, read: Read, source: int, part: int) -> None:
-        place, name, role = len(self.entries), self.digests[-1], read.role
-        if role in ("summary", "prompt") and not name and (summary := Summary.parse(read.text)):
-            read, name, self._owed = read._replace(role="summary"), summary.end, summary.prompts
-        elif role == "prompt" and self._owed:
-            self._owed, self.opening = self._owed - 1, place + 1
-        elif role in ("system", "other") and place == self.start:
-            self.start = self.opening = place + 1
-        elif _counts(read) and not (role == "summary" and name):
-            name, self._owed = digest("\0".join((name, role, read.text.strip(), *read.files))), 0
+    def _link(self, place: int) -> None:
+        """Work out the digest after an entry."""
+        entry, name = self.entries[place], self.digests[-1]
+        read = entry.read
+        if read.role == "prompt" and not name and Summary.parse(read.text):
+            self.entries[place] = entry._replace(read=(read := read._replace(role="summary")))
         if read.role == "summary":
             self.summaries.append(place)
-            if not self.digests[-1]:
-                self.opening = place + 1
-        self.entries.append(entry := Entry(read, estimate(read), source, part))
+            summary = Summary.parse(read.text)
+            if not (name and summary and self._holds(summary.end, place)):  # it is all that is left of that
+                name, self._owed = (summary.end, summary.prompts) if summary else (_after("", read), 0)
+                self._base = self.opening = place + 1
+        elif read.role == "prompt" and self._owed:
+            self._owed, self.opening = self._owed - 1, place + 1
+        elif read.role in ("system", "other") and place == self.start:
+            self.start = self.opening = place + 1
+        else:
+            name = _after(name, read)
+            self._owed *= name == self.digests[-1]  # the kept prompts were removed
+        if read.files or read.thinking:
+            self.opaque.append(place)
         self.digests.append(name)
-        self.tokens += entry.tokens
+
+    def _holds(self, end: str, place: int) -> bool:
+        """Whether a log has the messages that the summary in its middle stands for, before or around it."""
+        ahead = takewhile(lambda read: read.role != "summary", (e.read for e in self.entries[place + 1 :]))
+        return end in self.digests or end in accumulate(ahead, _after, initial=self.digests[-1])
 
     def _rewind(self, source: int) -> None:
         """Forget a message and all after it."""
-        if not self.entries or source <= self.entries[min(self.opening, len(self.entries) - 1)].source:
-            source = self.start = self.opening = self._owed = 0
+        settled = len(self.entries) if self.summaries[-1:] > [self.start] else self.opening
+        if settled >= len(self.entries) or source <= self.entries[settled].source:
+            source = self.start = self.opening = self._base = self._owed = 0
         while self.entries and self.entries[-1].source >= source:
             self.tokens -= self.entries.pop().tokens
         del self.digests[len(self.entries) + 1 :], self._stamps[source:]
-        self.summaries = [place for place in self.summaries if place < len(self.entries)]
+        for places in self.summaries, self.opaque:
+            del places[bisect_left(places, len(self.entries)) :]
 
 
-def _counts(read: Read) -> bool:
-    """Whether it is part of what makes this history the one that it is."""
-    return read.role not in ("pinned", "other") and not (read.thinking and not read.text)
+def _after(name: str, read: Read) -> str:
+    """Bookkeeping and bare thinking are no part of what makes a history the one that it is."""
+    if read.role in ("pinned", "other") or (read.thinking and not read.text):
+        return name
+    return digest("\0".join((name, read.role, read.text.strip(), *read.files)))
 
 
 def _shared(new: list[object], old: list[object]) -> int:

@@ -8,7 +8,7 @@ import hashlib
 import re
 from typing import Any
 
-from attrs import Factory, asdict, define, frozen
+from attrs import Factory, asdict, define, field, frozen
 
 from idlecompact.adapters.history.meter import Meter
 from idlecompact.fsm.checks import invalid
@@ -31,6 +31,7 @@ class Summary:
     end: str
     prompts: int = 0
     reason: str = "threshold"
+    usage: dict[str, float] = field(factory=dict, eq=False)  # what it cost, in the host's own terms
 
     @property
     def text(self) -> str:

@@ -26,22 +26,25 @@ class Meter:
         share = (estimate - self.least_estimate) / (self.last_estimate - self.least_estimate)
         return self.least_tokens + round((self.last_tokens - self.least_tokens) * share)
 
-    def take(self, estimate: int, tokens: int, window: int | None) -> None:
-        """The provider accepted a request and reported `tokens` of input."""
+    def take(self, estimate: int, tokens: int, window: int | None, opaque: bool) -> None:
+        """The provider accepted a request and reported `tokens` of input.
+
+        It was `opaque` if it held files or thinking, whose tokens must not be put down to its text.
+        """
         if window and tokens > max(window, 2 * self.size(estimate)):
             return  # it cannot have been one request, so it is a sum over the provider's own passes
         if estimate <= self.least_estimate or tokens < self.least_tokens or not self.least_tokens:
             self.least_estimate, self.least_tokens = estimate, tokens
         self.last_estimate, self.last_tokens = estimate, tokens
         if (span := estimate - self.least_estimate) >= SPAN:
-            self._rescale((tokens - self.least_tokens) / span)
+            self._rescale((tokens - self.least_tokens) / span, opaque)
         elif estimate >= 4 * SPAN:
-            self._rescale(tokens / estimate)
+            self._rescale(tokens / estimate, opaque)
         if self.limit and tokens > self.limit:
             self.limit = None
 
-    def _rescale(self, scale: float) -> None:
-        self.scale = min(max(scale, SCALES[0]), SCALES[1])
+    def _rescale(self, scale: float, opaque: bool) -> None:
+        self.scale = min(max(scale, SCALES[0]), max(self.scale, 1) if opaque else SCALES[1])
 
 
 def input_limit(model: str, window: int | None) -> int | None:

@@ -1,14 +1,15 @@
 """Has a model write a summary: in pieces that fit its window, and only a whole one counts."""
 
-from collections.abc import Awaitable, Callable, Iterable
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from attrs import frozen
 
 from idlecompact.adapters import texts
 from idlecompact.adapters.driver.callbacks import Aborted, Compaction
-from idlecompact.adapters.history.dialect import Read
+from idlecompact.adapters.history.dialect import Read, Role
 from idlecompact.adapters.history.refusals import judge
 from idlecompact.adapters.history.steps import Call, Steps
 from idlecompact.adapters.history.tokens import estimate_tokens
@@ -22,6 +23,9 @@ READ_SHARE = 0.55  # of a piece's expected tokens; a server that reports less ha
 
 _FINISHED = {"", "stop", "end_turn", "stop_sequence", "complete", "completed", "finished", "eos", "eos_token"}
 _SPEAKERS = {"prompt": "user", "reply": "assistant", "result": "tool_result"}
+_TAG = re.compile(
+    rf"<(?=\s*/?\s*({'|'.join([*_SPEAKERS.values(), *get_args(Role)])}|transcript|messages)\b)", re.I
+)
 
 
 @frozen
@@ -47,6 +51,7 @@ class Written(NamedTuple):
     text: str
     finish: str | None = None  # in the provider's own word
     input_tokens: int | None = None  # cached ones included
+    usage: Mapping[str, float] = {}  # what the call cost; it is summed and kept with the summary
 
 
 @frozen
@@ -64,23 +69,23 @@ class Declined(Exception):
 
 
 def transcribe(reads: Iterable[Read]) -> str:
+    """The messages as text, in which a tool's output cannot pass for the user's words."""
     said = ((_SPEAKERS.get(r.role, r.role), r.text + " [attachment]" * len(r.files)) for r in reads)
-    return "\n".join(f"<{speaker}>\n{text}\n</{speaker}>" for speaker, text in said if text)
+    return "\n".join(f"<{speaker}>\n{_TAG.sub('&lt;', text)}\n</{speaker}>" for speaker, text in said if text)
 
 
 def summarise(
     summariser: Summariser, left: str, job: Compaction, window: int, scale: float, language: Language
-) -> Steps[str]:
+) -> Steps[Written]:
     """Show the summariser every character of a transcript. `scale` is the tokens per estimated token."""
     window = summariser.window() or window
     room = min(REPLY_ROOM, window // 4) if window else REPLY_ROOM
-    note = (
-        texts.say(language, "summary_note", note=asked) if (asked := getattr(job, "note", "")) else ""
-    )  # DRIVER
+    note = texts.say(language, "summary_note", note=job.note) if job.note else ""
     budget = estimate_tokens(left)
     if window:
         budget = int((window - room) / max(scale, 1)) - summariser.overhead - estimate_tokens(note)
     summary, guesses = "", GUESSES
+    usage: dict[str, float] = {}
     while left:
         if job.aborted.is_set():
             raise Aborted
@@ -89,7 +94,7 @@ def summarise(
         piece = Piece(f"{so_far}\n{text}".lstrip(), note, room, language, job)
         write: Callable[[], Any] = partial(summariser.write, piece)
         try:
-            summary = _whole((yield Call(write, write)), piece, scale)
+            summary = _whole(written := (yield Call(write, write)), piece, scale)
         except Exception as error:
             verdict = "too-long" if isinstance(error, _CutShort) else judge(error)
             guesses -= verdict == "unknown"
@@ -99,7 +104,8 @@ def summarise(
             budget = estimate_tokens(so_far) + tokens // 2
         else:
             left = left[len(text) :]
-    return summary
+            usage |= {name: usage.get(name, 0) + amount for name, amount in written.usage.items()}
+    return Written(summary, usage=usage)
 
 
 class _CutShort(ValueError):

@@ -46,6 +46,17 @@ class View(Generic[M]):
         """The place from which the history is sent as it is."""
         return self.cover.end if self.cover else self.history.start
 
+    @property
+    def opaque(self) -> bool:
+        """Whether files or thinking are sent."""
+        return any(place >= self.end - 1 for place in self.history.opaque[-1:])
+
+    @property
+    def replaced(self) -> int:
+        """How many messages at the start of `shown` lie before `end`, wholly or in part."""
+        covered = (row.entry.source for row in self._placed(self.shown) if row.place < self.end)
+        return max(covered, default=-1) + 1
+
     def messages(self) -> list[M]:
         front, count, _ = self._front
         return front + self.shown.messages[count:] if count else self.shown.messages.copy()
@@ -59,9 +70,7 @@ class View(Generic[M]):
 
     def rows(self, shown: Ledger[M] | None = None) -> list[Row]:
         """The summary, and all that it does not stand for."""
-        history, shown, cover = self.history, shown or self.shown, self.cover
-        places = range(len(history.entries)) if shown is history else _align(history, shown)
-        rows = list(map(Row, places, shown.entries))
+        history, rows, cover = self.history, self._placed(shown or self.shown), self.cover
         if not cover:
             return rows
         prompts = [i for i in range(cover.end) if history.entries[i].read.role == "prompt"]
@@ -93,6 +102,10 @@ class View(Generic[M]):
 
     def saving(self, name: str, entry: Entry) -> int:
         return entry.tokens - PER_MESSAGE - estimate_tokens(self.stub(name, entry))
+
+    def _placed(self, shown: Ledger[M]) -> list[Row]:
+        places = range(len(shown.entries)) if shown is self.history else _align(self.history, shown)
+        return list(map(Row, places, shown.entries))
 
     @cached_property
     def _summary(self) -> Entry:
