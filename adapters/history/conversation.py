@@ -18,7 +18,6 @@ from attrs import evolve, frozen
 from idlecompact import fsm
 from idlecompact.adapters import texts
 from idlecompact.adapters.driver.callbacks import Compacted, Compaction
-from idlecompact.adapters.driver.driver import Driver, Options
 from idlecompact.adapters.driver.gate import Turn
 from idlecompact.adapters.history.compaction import Compactor
 from idlecompact.adapters.history.conversations import contained
@@ -28,6 +27,7 @@ from idlecompact.adapters.history.memory import Memory, Summary
 from idlecompact.adapters.history.meter import Meter, input_limit
 from idlecompact.adapters.history.refusals import judge, stated_limit
 from idlecompact.adapters.history.steps import Call, Steps, arun, run
+from idlecompact.adapters.history.store.driver import Options, StoredDriver
 from idlecompact.adapters.history.summariser import Declined, Summariser
 from idlecompact.adapters.history.view import View
 from idlecompact.fsm.policy import Language
@@ -86,7 +86,8 @@ class Conversation(Generic[M]):
         self._unavailable = False  # it was said that a remote history cannot be compacted
         compact = self._acompact if inspect.iscoroutinefunction(summariser.write) else self._compact
         self._observer = options.get("observer")
-        self.driver = Driver(compact, trim=self._trim, name=name, **options | Options(observer=self._observe))
+        watched = options | Options(observer=self._observe)
+        self.driver = StoredDriver(compact, content=self, name=name, trim=self._trim, **watched)
 
     def turn(self, owner: object = None, *, timeout: float | None = None, last: bool = False) -> Turn:
         """Wrap each turn in this. It is `Driver.turn`."""
@@ -199,6 +200,7 @@ class Conversation(Generic[M]):
 
     def load(self, record: dict[str, Any] | None) -> None:
         self._memory, self._view = Memory.load(record) if record else Memory(), None
+        self._first, self._arrival = True, None
         if self.portable:
             self.release()
 
@@ -277,7 +279,7 @@ class Conversation(Generic[M]):
         if memory.unused:
             memory.unused = False
             if not summary or summary.text != memory.summaries[-1].text:
-                self._tell(texts.say(self._language, "summary_dropped"))
+                self.driver.tell(texts.say(self._language, "summary_dropped"))
         basis = (f"{summary.end}{len(summary.body)}" if summary else "") + memory.trimmed * bool(view.trimmed)
         if basis != memory.basis:
             memory.basis = basis
@@ -347,12 +349,11 @@ class Conversation(Generic[M]):
         return history.prompts_before(place)
 
     def _report(self, tokens: int, projected: bool) -> None:
-        request = self._request
+        request, limit = self._request, self._memory.meter.limit
         window = input_limit(request.model, request.window)
-        self.driver.usage(tokens, window=window, max_output=request.max_output, projected=projected)  # DRIVER
-
-    def _tell(self, text: str) -> None:
-        pass  # DRIVER
+        self.driver.usage(
+            tokens, window=window, max_output=request.max_output, limit=limit, projected=projected
+        )
 
     def _size(self, messages: Sequence[M]) -> int:
         dialect = self._dialect
@@ -377,8 +378,10 @@ class Conversation(Generic[M]):
             self._unavailable = True
             return "unavailable"
         messages = [*self._history.messages, *added]
-        if not messages and self._fetch:
-            messages = yield Call(self._fetch, partial(asyncio.to_thread, self._fetch))
+        if self._fetch and (
+            not messages or job.reason in ("user", "confirmed")
+        ):  # they may have changed since
+            messages = (yield Call(self._fetch, partial(asyncio.to_thread, self._fetch))) or messages
         if not messages:
             return "busy"  # the next turn brings them
         history = shown = Ledger(self._dialect, messages)

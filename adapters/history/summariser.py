@@ -52,6 +52,7 @@ class Written(NamedTuple):
     finish: str | None = None  # in the provider's own word
     input_tokens: int | None = None  # cached ones included
     usage: Mapping[str, float] = {}  # what the call cost; it is summed and kept with the summary
+    sent: str = ""  # the whole request's text, if the host has it: `input_tokens` is checked against this
 
 
 @frozen
@@ -116,11 +117,13 @@ def _whole(written: Written | Outcome, piece: Piece, scale: float) -> str:
     if isinstance(written, str):
         raise Declined(written)
     # Tokenizers differ threefold outside ASCII, so a character there counts for the least that it could.
-    plain = len(piece.transcript.encode("ascii", "ignore"))
-    least = plain / 4 * min(scale, 1) * READ_SHARE + (len(piece.transcript) - plain) / 4
+    sent = written.sent or piece.transcript
+    plain = len(sent.encode("ascii", "ignore"))
+    least = plain / 4 * min(scale, 1) * READ_SHARE + (len(sent) - plain) / 4
     if written.input_tokens and written.input_tokens < least:
-        sent = estimate_tokens(piece.transcript)
-        raise _CutShort(f"the summariser read {written.input_tokens:,} of about {sent:,} tokens")
+        raise _CutShort(
+            f"the summariser read {written.input_tokens:,} of about {estimate_tokens(sent):,} tokens"
+        )
     if (written.finish or "").lower() not in _FINISHED:
         raise ValueError(f"the summariser did not finish: {written.finish}")
     if not written.text.strip():

@@ -7,10 +7,10 @@ from typing import Any, Self, Unpack
 import orjson
 
 from idlecompact.adapters import texts
-from idlecompact.adapters.driver.driver import Options
 from idlecompact.adapters.history.conversation import Conversation, Reply, Request
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.steps import Call, Steps, arun, run
+from idlecompact.adapters.history.store.driver import Options
 from idlecompact.adapters.history.summariser import Piece, Summariser, Written
 from idlecompact.adapters.history.tokens import estimate_tokens
 from idlecompact.adapters.history.view import READ_TOOL
@@ -99,12 +99,12 @@ class IdleCompact(Conversations[_Chat]):
     ) -> "Turn":
         """Wrap all the model calls that answer one prompt in this, by `with` or `async with`."""
         Usage(0, 0, window)
-        chat = self._pool.get(conversation)
+        chat = self._pool.get(str(conversation))
         return Turn(chat, chat.turn(timeout=timeout, last=last), window)
 
     def compacted(self, conversation: str, messages: Iterable[Any]) -> list[Any]:
         """A new list with the finished summary in place of the messages that it stands for."""
-        return self._pool.get(conversation).compacted(list(messages))
+        return self._pool.get(str(conversation)).compacted(list(messages))
 
 
 class Turn:

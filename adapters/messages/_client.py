@@ -84,7 +84,7 @@ def summarise(
         stop = piece.job.aborted.is_set
         yield Call(partial(response.drain, stop), partial(response.drain, stop))  # type: ignore[arg-type]
         heard.finish = heard.finish or "the stream broke off"
-    return Written("".join(heard.texts), heard.failure or heard.finish, heard.input_tokens)
+    return Written("".join(heard.texts), heard.failure or heard.finish, heard.input_tokens, sent=piece.prompt)
 
 
 def _innermost(create: Create) -> Any:
