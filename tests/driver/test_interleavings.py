@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from unittest import mock
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from idlecompact import Driver, Policy
@@ -27,6 +27,13 @@ OTHERS = st.sampled_from(["cancel", "request", "elsewhere", "open", "close", 0, 
 COMPACTS = st.sampled_from(["works", "slow", "slow", "fails", "busy", "nothing", "hangs", "deaf"])
 CONFIRMS = st.sampled_from([True, True, False, "fails", "hangs"])
 NOTIFIES = st.sampled_from(["works", "fails", "hangs"])
+
+
+def surely(moves, compacts="works", confirms=True, **policy):
+    """A script that reaches its actions at any speed. What a generated one reaches depends on timing."""
+    script = [("task", move, "answers") if isinstance(move, list) else move for move in moves]
+    callbacks = [compacts], [confirms], ["works"]
+    return example(Policy(**policy), False, callbacks, (script[0], script[1:]))
 
 
 class Host:
@@ -179,6 +186,9 @@ async def play(host, script):
                     await asyncio.sleep(0)
             case "cancel" if tasks:
                 tasks.pop().cancel()
+            case "rest":
+                await asyncio.wait(turns)
+                await driver.asettle()
             case "request":
                 driver.request()
             case "elsewhere":
@@ -203,7 +213,11 @@ async def play(host, script):
 def test_no_overlap_no_loss_no_leak():
     seen = set()
 
-    @settings(max_examples=250, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @surely([[80], "rest"], confirm="always")
+    @surely([[80], [80]], confirms="hangs", confirm="always")
+    @surely([[80], [80]], compacts="hangs")
+    @surely([[10, "compact_now"], "rest", [10], "rest", "request", "rest", [99]])
     @given(
         policy=st.builds(Policy, confirm=st.sampled_from(["after-task", "always"]), rescue=st.booleans()),
         asynchronous=st.booleans(),

@@ -211,8 +211,9 @@ class SharedEngine(Engine):
     def sync(self) -> None:
         """Start a round, or another after the one that is running."""
         with self.lock:
-            self._again = True
-            if not self._round:
+            if self._round:
+                self._again = True
+            else:
                 this = object()  # it is noted last, so that Ctrl-C cannot leave a round that never runs
                 self._worker.run(lambda: self._run(this), lambda: self._fail(this))
                 self._round = this
@@ -373,6 +374,8 @@ class SharedEngine(Engine):
         """Wake whoever waited for the round, and see to the next."""
         if self._next:
             self._next.cancel()
+        if self._round:  # what has just happened started the next
+            return
         if self._again:
             self.sync()
         elif self._failures and (self._outbox or self._until > time.time()) and not self._closed:
