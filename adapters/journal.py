@@ -54,6 +54,11 @@ def previous(path: Path) -> Path:
     return Path(f"{path}.1")
 
 
+def owner_only(path: str | os.PathLike[str], flags: int) -> int:
+    """An `opener` for a file about conversations: if it is new, nobody else can read it."""
+    return os.open(path, flags, 0o600)
+
+
 class Journal:
     """Safe to share between threads. It holds no file open, so there is nothing to close."""
 
@@ -91,10 +96,10 @@ class Journal:
 
     def _open(self) -> FileIO:
         try:
-            return FileIO(self.path, "a+")
+            return FileIO(self.path, "a+", opener=owner_only)
         except FileNotFoundError:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            return FileIO(self.path, "a+")
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return FileIO(self.path, "a+", opener=owner_only)
 
     def _rotate(self, full: FileIO) -> None:
         """Move the full file aside, unless another process is doing so or has done so. Never waits."""

@@ -18,6 +18,10 @@ from tests.explain.rig import FIXTURE, RESAVED, Recorder, edit, recording
 
 TIMELINE = """\
 Conversation "a": 5 events, 1 turn, 1 compaction
+  From 1.0 s to 44.0 s.
+  4.0 s  Compacted 152,000 → 50,000 tokens in 40 s. The context had passed the threshold of 150,000. \
+It waited 1 s for the turn to end. It needed no question. It held nobody up.
+
   1.0 s  turn_started  (line 1)
       (settings: the defaults)
   2.0 s  usage 100,000 (50%)  (line 2)

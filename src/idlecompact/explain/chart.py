@@ -6,8 +6,9 @@ from itertools import accumulate, groupby, pairwise
 from math import inf
 from typing import TypeVar
 
+from idlecompact.explain.reasons import clock
 from idlecompact.explain.replay import Step
-from idlecompact.explain.timeline import clock, moves
+from idlecompact.explain.timeline import moves
 from idlecompact.fsm import Abort, Compact, CompactedElsewhere, Snapshot, Trim
 
 LONGEST_GAP = 120  # seconds; a longer one is drawn this long, or one night would flatten a day's work

@@ -1,6 +1,7 @@
 """Reads files of JSON lines, and the steps in a journal. A bad line is named by its file and number."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from idlecompact.adapters import journal
 from idlecompact.fsm import Event, InvalidInput, checks
 from idlecompact.fsm.guards import MAX_NOTE
 
+MAX_LINE = 2**26  # characters; a host's log may hold images
 MAX_TASKS = 2**20  # no line on the wire can name more
 
 _START = journal.START.decode()
@@ -43,9 +45,11 @@ class Line:
 
 
 def read(path: Path) -> Iterator[Line | BadLine]:
-    """Each line that is not blank, as an object or as what is wrong with it."""
+    """Each line that is not blank, as an object or as what is wrong with it. One too long is refused."""
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, text in enumerate(file, 1):
+        for number, text in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+            if len(text) > MAX_LINE and not text.endswith("\n"):
+                raise InvalidInput(f"{path}:{number}: the line is longer than {MAX_LINE:,} characters")
             if text := text.strip():
                 line = _parse(path, number, text)
                 if isinstance(line, BadLine) and (start := text.rfind(_START)) > 0:

@@ -8,6 +8,8 @@ from math import ceil
 from idlecompact.adapters.texts import plain
 from idlecompact.explain import lines, timeline
 from idlecompact.explain.chart import LONGEST_GAP, MARKS, Chart
+from idlecompact.explain.compactions import compactions
+from idlecompact.explain.reasons import clock, headline, reasons
 from idlecompact.explain.replay import Conversation, Replay
 from idlecompact.explain.timeline import Entry
 from idlecompact.fsm import State
@@ -41,26 +43,37 @@ def page(replay: Replay, everything: bool = False) -> Iterator[str]:
     yield from (f'<p class="bad">{_text(line)}</p>' for line in lines.summary(replay.bad_lines))
     if len(conversations) > 1:
         yield from _contents(conversations)
-    yield f"<p class=note>A gap of over {LONGEST_GAP} s between events is drawn as {LONGEST_GAP} s.</p>"
-    yield f"<aside>{''.join(_legend())}</aside>"
+    legend = "".join(_legend())
     unfold = sum(len(each.steps) for each in conversations) <= OPEN_STEPS
     for number, conversation in enumerate(conversations):
         yield f'<h2 id="c{number}">{_text(conversation.name)}</h2>'
-        yield f"<p class=note>{timeline.counted(conversation.counts())}</p>"
+        yield f"<p class=note>{_about(conversation)}</p>"
+        yield from _compactions(conversation)
+        yield f"<details class=key><summary>Key to the chart</summary>{legend}</details>"
         entries = timeline.entries(conversation, replay.path.name, everything)
         rows = {id(each.step): _row(each, bool(differing) and each.step is differing[0]) for each in entries}
         yield from _sections(conversation, rows, unfold)
 
 
 def _contents(conversations: list[Conversation]) -> Iterator[str]:
-    yield "<nav><table><tr><th>conversation"
-    yield "".join(f"<th>{noun}s" for noun in conversations[0].counts())
+    yield "<nav><ul>"
     for number, conversation in enumerate(conversations):
-        counts = conversation.counts()
-        yield f"<tr{' class=bad' if counts['difference'] else ''}>"
-        yield f'<td><a href="#c{number}">{_text(conversation.name)}</a>'
-        yield "".join(f"<td>{count:,}" for count in counts.values())
-    yield "</table></nav>"
+        kind = "bad" if conversation.counts()["difference"] else "note"
+        yield f'<li><a href="#c{number}">{_text(conversation.name)}</a>'
+        yield f"<span class={kind}>{_about(conversation)}</span>"
+    yield "</ul></nav>"
+
+
+def _about(conversation: Conversation) -> str:
+    return f"{timeline.dates(conversation)}: {timeline.counted(conversation.counts())}"
+
+
+def _compactions(conversation: Conversation) -> Iterator[str]:
+    yield "<ol class=why>"
+    for each in compactions(conversation.steps):
+        yield f"<li><time>{clock(each.at)}</time><div><b>{escape(headline(each))}</b>"
+        yield f"{escape(' '.join(reasons(each)))}</div>"
+    yield "</ol>"
 
 
 def _legend() -> Iterator[str]:
@@ -75,6 +88,7 @@ def _legend() -> Iterator[str]:
     for shape, labels in shapes:
         keys = (f"<span><svg>{shape.format(kind)}</svg>{label}</span>" for kind, label in labels.items())
         yield f"<div>{''.join(keys)}</div>"
+    yield f"<p class=note>A gap of over {LONGEST_GAP} s between events is drawn as {LONGEST_GAP} s.</p>"
 
 
 def _sections(conversation: Conversation, rows: dict[int, str], unfold: bool) -> Iterator[str]:
@@ -84,9 +98,9 @@ def _sections(conversation: Conversation, rows: dict[int, str], unfold: bool) ->
         part = steps[start : start + size]
         shown = [rows[id(step)] for step in part if id(step) in rows]
         opened = " open" if unfold or any(step.differences for step in part) else ""
-        yield f"<section>{Chart(part).svg()}"
+        yield f"<section><figure>{Chart(part).svg()}</figure>"
         if shown:
-            yield f"<details{opened}><summary>Timeline from {timeline.clock(part[0].event.at)}</summary>"
+            yield f"<details{opened}><summary>Timeline from {clock(part[0].event.at)}</summary>"
             yield "<table><tr><th>time<th>event<th>moves and reasons<th>actions<th>where"
             yield from shown
             yield "</table></details>"

@@ -1,13 +1,14 @@
 """Puts a replay into words, for the terminal and for the page."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from math import inf
 
 from attrs import asdict, define
 
 from idlecompact.adapters import journal
 from idlecompact.adapters.texts import plain, say
+from idlecompact.explain.compactions import compactions
+from idlecompact.explain.reasons import UNIX_TIME, clock, headline, reasons
 from idlecompact.explain.replay import Conversation, Replay, Step
 from idlecompact.fsm import (
     Action,
@@ -23,7 +24,6 @@ from idlecompact.fsm import (
     guards,
 )
 
-UNIX_TIME = 10**9  # a time from here on is shown as a date
 JUMP = "carries on from other facts: a restart, a restored snapshot, another worker or a missing line"
 
 _SAID_ONLY_IF_SET = ("stopped", "last", "trimmable")
@@ -70,6 +70,10 @@ def entries(conversation: Conversation, path_name: str, everything: bool = False
 def text(replay: Replay, everything: bool = False) -> Iterator[str]:
     for conversation in replay.conversations.values():
         yield f'Conversation "{plain(conversation.name)}": {counted(conversation.counts())}'
+        yield f"  From {dates(conversation)}."
+        for each in compactions(conversation.steps):
+            yield f"  {clock(each.at)}  {headline(each)} {' '.join(reasons(each))}"
+        yield ""
         for entry in entries(conversation, replay.path.name, everything):
             yield f"  {entry.time}  {entry.event}  ({entry.line})"
             yield from (f"      ({note})" for note in entry.notes)
@@ -77,6 +81,33 @@ def text(replay: Replay, everything: bool = False) -> Iterator[str]:
             yield from (f"      => {action}" for action in entry.actions)
             yield from (f"      !! DIFFERENCE in {difference}" for difference in entry.differences)
         yield ""
+
+
+def data(replay: Replay, everything: bool = False) -> dict[str, object]:
+    """All of it, for `--json`."""
+
+    def step(entry: Entry) -> dict[str, object]:
+        words = {"notes": entry.notes, "moves": entry.moves, "differences": entry.differences}
+        facts = {
+            "file": plain(entry.step.path.name),
+            "line": entry.step.number,
+            "state": entry.step.after.state,
+        }
+        actions = [journal.fields(action) for action in entry.step.actions]
+        return {**facts, "event": journal.fields(entry.step.event), "actions": actions, **words}
+
+    conversations = [
+        {
+            "name": each.name,
+            "first": each.steps[0].event.at,
+            "last": each.steps[-1].event.at,
+            "counts": {f"{noun}s": count for noun, count in each.counts().items()},
+            "compactions": [asdict(compaction) for compaction in compactions(each.steps)],
+            "steps": [step(entry) for entry in entries(each, replay.path.name, everything)],
+        }
+        for each in replay.conversations.values()
+    ]
+    return {"conversations": conversations, "bad_lines": [plain(str(bad), 2000) for bad in replay.bad_lines]}
 
 
 def verdict(replay: Replay) -> str:
@@ -100,10 +131,13 @@ def moves(step: Step) -> Iterator[str]:
         state = target
 
 
-def clock(at: float) -> str:
-    if at < UNIX_TIME:
-        return f"{at:,.1f} s"
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S}Z"
+def dates(conversation: Conversation) -> str:
+    """From its first event to its last, to the minute."""
+    first, last = (step.event.at for step in (conversation.steps[0], conversation.steps[-1]))
+    if first < UNIX_TIME:
+        return f"{clock(first)} to {clock(last)}"
+    start, end = clock(first)[:16], clock(last)[:16]
+    return f"{start} to {end.removeprefix(start[:11])} UTC"
 
 
 def plural(count: int, noun: str) -> str:
