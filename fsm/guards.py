@@ -114,12 +114,15 @@ def task_opened(c: Cursor) -> bool:
 
 
 def at_a_break(c: Facts) -> bool:
-    """No prompt is on its way, and the turn was not the host's last, nor stopped with work left to do."""
+    """No prompt is on its way, and the turn was not the host's last, nor stopped.
+
+    A stop holds back nothing that is requested, confirmed or urgent.
+    """
     return c.now >= c.prompt_by and c.ending != "last" and (c.ending is None or not _can_wait(c))
 
 
 def may_give_way(c: Cursor) -> bool:
-    """It can wait, has run for over 2 s, and has not given way twice in this episode."""
+    """It is not requested, confirmed or urgent, has run over 2 s, and has not given way twice."""
     return _can_wait(c) and c.now > c.ticket_at + SCRIPT_DELAY and c.gave_way < MAX_GIVE_WAYS
 
 

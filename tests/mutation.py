@@ -1,4 +1,4 @@
-"""Run mutmut on fsm/, in a scratch copy: `python -m tests.mutation`. See docs/mutation.md."""
+"""Run mutmut on fsm/, in a scratch copy: `python -m tests.mutation [--max-children N]`. See docs/mutation.md."""
 
 import os
 import re
@@ -56,7 +56,7 @@ def main():
         cwd = Path(scratch)
         copy_project(cwd)
         print("Running mutmut; this takes some minutes.", flush=True)
-        mutmut("run", cwd=cwd)
+        mutmut("run", *sys.argv[1:], cwd=cwd)
         results = dict(re.findall(r"(\S+__mutmut_\d+): (.+)", mutmut("results", "--all=true", cwd=cwd)))
         assert survives_from_import("", cwd), "the tests fail with no mutant"
         suspects = [name for name, result in results.items() if result != "killed"]
