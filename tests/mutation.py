@@ -1,4 +1,4 @@
-"""Run mutmut on fsm/, in a scratch copy: `python -m tests.mutation [--max-children N]`. See docs/mutation.md."""
+"""Run mutmut on fsm/, in a scratch copy: `python -m tests.mutation`. See docs/mutation.md."""
 
 import os
 import re

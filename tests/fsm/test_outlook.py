@@ -5,11 +5,5 @@ from idlecompact.fsm.outlook import plan
 
 
 def test_the_plan_in_each_state():
-    assert [plan(Snapshot(state=state)) for state in State] == [
-        None,
-        None,
-        "question",
-        "question",
-        "now",
-        "now",
-    ]
+    plans = [plan(Snapshot(state=state)) for state in State]
+    assert plans == [None, None, "question", "question", "now", "now"]

@@ -14,13 +14,14 @@ REQUESTS = [
     {"type": "turn_started", "id": 1},
     {"type": "tasks", "open": ["todo"]},
     {"type": "usage", "tokens": 951, "window": 1000, "max_output": 10, "host_limit": 990, "model": "m"},
-    {"type": "paused", "refused": True},
+    {"type": "paused", "refused": True, "trimmable": 1},
     {"type": "finished", "ticket": 1, "outcome": "failed", "tokens": 100, "detail": "why"},
-    {"type": "turn_ended", "snapshot": True},
+    {"type": "turn_ended", "stopped": True, "last": False, "snapshot": True},
     {"type": "answered", "ticket": 2, "answer": "yes"},
-    {"type": "requested", "by": "model", "available": True},
+    {"type": "requested", "by": "model", "available": True, "note": "keep"},
     {"type": "restore", "snapshot": Snapshot(tokens=951, window=1000).to_dict(), "model": "m"},
-    *({"type": kind} for kind in ("tick", "status", "restarted", "compacted_elsewhere", "closed")),
+    *({"type": kind} for kind in ("prompted", "tick", "status")),
+    *({"type": kind} for kind in ("restarted", "compacted_elsewhere", "closed")),
 ]
 LINES = [json.dumps({"conversation": "a", "at": 1, **request}).encode() for request in REQUESTS]
 SEEDS = [b"\n".join(LINES[start : start + 9]) for start in range(len(LINES))]
