@@ -144,7 +144,7 @@ _snapshot_facts = _all_but(
     "warned_at",
     "busy_tries",
     "left",
-    *("prompt_by", "saved_from", "saved_to", "told_failure"),
+    *("prompt_by", "saved_from", "saved_to"),
 )
 _record_facts = _all_but(
     Record,
@@ -154,7 +154,7 @@ _record_facts = _all_but(
 
 
 def identity(snapshot, seen):
-    """Equal for states that differ only in the date, ticket numbers, the estimate, or `busy` beyond four."""
+    """Equal for states that differ only in the date, ticket numbers, reported sizes, or `busy` past four."""
     now, cooldown = snapshot.now, snapshot.policy.warn_cooldown
     return (
         _snapshot_facts(snapshot),
