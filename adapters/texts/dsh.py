@@ -2,10 +2,18 @@
 
 # These are installed with the plugin, whose page shows them without asking the engine.
 INSTALLED: dict[str, tuple[str, str]] = {
-    "dsh_compacting": ("Compacting the context…", "正在压缩上下文…"),
+    "dsh_compacting": ("Compacting the context, at {tokens} tokens…", "正在压缩上下文（{tokens} 个 token）…"),
+    "dsh_compacted": ("The context was compacted.", "上下文已压缩。"),
+    "dsh_failed": (
+        "Compaction failed: {cause}\nThe history is unchanged.",
+        "压缩失败：{cause}\n历史记录未改动。",
+    ),
+    "dsh_timeout": ("Compaction timed out; the history is unchanged.", "压缩超时，历史记录未改动。"),
+    "dsh_prompt": ("The compaction was stopped for your message.", "已为你的消息停止压缩。"),
     "dsh_stopped": ("The compaction was stopped; the history is unchanged.", "已停止压缩，历史记录未改动。"),
     "dsh_note": ("The summary must keep this: {note}", "摘要必须保留以下内容：{note}"),
-    "dsh_threshold": ("threshold {tokens}", "阈值 {tokens}"),
+    "dsh_threshold": ("Threshold: {share}.", "阈值：{share}。"),
+    "dsh_open": ("Still open:", "尚未完成："),
     # The settings form: a label, then a hint.
     "dsh_thresholdRatio": (
         "Threshold\nThe share of the window above which to compact, such as 0.75. Blank: chosen for you.",

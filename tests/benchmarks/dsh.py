@@ -1,21 +1,27 @@
-"""The time the plugin adds to a step of real DSH: the same turns with it and without it, alternating.
+"""Real DSH at its shipped sizes, with the plugin and without it (`peer`), against a scripted model.
 
-A timer plugin outside all others takes the time of the checks before a step, which is where ours
-works, and of the whole step against a model that answers at once. Medians; `peer` is DSH
-without the plugin.
+`dsh`: the time of a whole step, from the checks before it to its end, against a model that answers at once.
+A timer plugin outside all others takes it. Both sides run the same turns, alternating; medians.
+
+`dsh-waiting`: one conversation through DSH's Python SDK, each prompt sent as soon as the last is answered.
+A turn has 2 to 4 steps and grows by a log-normal number of tokens (median 30,000), as real text that the
+model counts at four characters a token. A compaction is "in a turn" if that turn has taken a step before it.
 """
 
+import json
+import math
+import random
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.rows import row
-from tests.dsh.model import Reply
-from tests.dsh.rig import STEP, Dsh, todos
+from tests.dsh.model import Reply, Script
+from tests.dsh.rig import STEP, SUMMARISE, Dsh, todos, work
 
-CASES = ((10, 20_000), (10_000, 400_000), (10_000, 0))  # messages, and the usage that the model reports
-TURNS, STEPS = 6, 10
+CASES = ((10, 20_000, 60), (10_000, 400_000, 6))  # messages, the usage that the model reports, turns
+STEPS, PROMPTS = 10, 120
 
 
 def _dsh(folder, plugin):
@@ -24,21 +30,20 @@ def _dsh(folder, plugin):
     return Dsh(folder, plugin=plugin, patch=patch)
 
 
-def _times(hosts, length, tokens):
-    """For each host, the median milliseconds of the checks and of the step."""
-    chats = [host.chat() for host in hosts]
-    for chat in chats:
-        chat.turn(f"{length} messages", *_steps(tokens))  # also warms up
-        (chat.dsh.folder / "times").unlink()
-    for _ in range(TURNS):
-        for chat in chats:
-            chat.turn("go on", *_steps(tokens))
-            assert chat.kinds[-STEPS:] == [STEP] * STEPS
+def _times(hosts, length, tokens, turns):
+    """For each host, the median milliseconds of a step."""
+    for turn in range(turns + 1):
+        if turn == 0 or length < 100:  # a short conversation must stay short
+            chats = [host.chat() for host in hosts]
+        for chat in chats[:: 1 if turn % 2 else -1]:
+            chat.turn("go on" if chat.endings else f"{length} messages", *_steps(tokens))
+            assert chat.kinds == [STEP] * STEPS
             assert chat.requests[-1].text.count("A line of history") == 5 * length
             chat.requests.clear()
+            if turn == 0:  # it only warms up
+                (chat.dsh.folder / "times").unlink()
     assert chats[0].state == "normal"  # the plugin was at work
-    tables = [map(str.split, (host.folder / "times").read_text().splitlines()) for host in hosts]
-    return [[median(map(float, column)) for column in zip(*table, strict=True)] for table in tables]
+    return [median(map(float, (host.folder / "times").read_text().split())) for host in hosts]
 
 
 def _steps(tokens):
@@ -49,10 +54,40 @@ def measure() -> list[dict]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         hosts = [stack.enter_context(_dsh(folder / str(plugin), plugin)) for plugin in (True, False)]
-        return [
-            row(f"ms for {what}, {length:,} messages{'' if tokens else ', no usage reported'}", ours, peer)
-            for length, tokens in CASES
-            for what, ours, peer in zip(
-                ("the checks before a step", "a whole step"), *_times(hosts, length, tokens), strict=True
-            )
-        ]
+        return [row(f"ms for a step, {case[0]:,} messages", *_times(hosts, *case)) for case in CASES]
+
+
+class _Counting(Script):
+    """Reports the size of what it is sent, and keeps only the kind of each request."""
+
+    def reply_to(self, request):
+        reply = super().reply_to(request)
+        reply.tokens, request.body = len(json.dumps(request.body)) // 4, None
+        return reply
+
+
+def _converse(folder, plugin):
+    """The compactions in a turn, all compactions, and the answers."""
+    dsh, dice, in_turn, answers = Dsh(folder, plugin=plugin), random.Random(0), 0, []
+    script = dsh.model.scripts["one"] = _Counting()
+    with closing(dsh), dsh.sdk() as sdk:
+        for number in range(PROMPTS):
+            steps, growth = dice.randint(1, 3), min(dice.lognormvariate(math.log(30_000), 0.8), 250_000)
+            script.steps.extend(work(0, aside="abc " * int(growth / steps)) for _ in range(steps))
+            script.steps.append(Reply(text=f"Answer {number}."))
+            result = sdk.run(f"Prompt {number}.", session_id="one")
+            types = [event["type"] for event in result.events]
+            in_turn += types[types.index("step/start") :].count("compaction/start")
+            answers.append(result.final_response)
+    return in_turn, script.kinds.count(SUMMARISE), answers
+
+
+def side_by_side() -> list[dict]:
+    with tempfile.TemporaryDirectory() as folder:
+        ours, peer = (_converse(Path(folder, str(plugin)), plugin) for plugin in (True, False))
+    right = [sum(said == f"Answer {n}." for n, said in enumerate(side[2])) for side in (ours, peer)]
+    return [
+        row("compactions in a turn", ours[0], peer[0]),
+        row("compactions", ours[1], peer[1]),
+        row(f"right answers of {PROMPTS}", *right),
+    ]

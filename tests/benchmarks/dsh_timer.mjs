@@ -1,4 +1,4 @@
-// Times each DSH step and the checks before it. On the prompt "N messages" it adds that much history.
+// Times each DSH step. On the prompt "N messages" it adds that much history.
 
 import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
@@ -6,11 +6,10 @@ import { appendFileSync } from 'node:fs';
 export const name = 'timer';
 
 export function apply(ctx, { file }) {
-  let began, checks;
+  let began;
   const time = async ({ messages }, next) => {
     began = performance.now();
     const decision = await next();
-    checks = performance.now() - began;
     const length = Number(messages[0]?.content[0].text.match(/^(\d+) messages/)?.[1] ?? 0);
     const content = [{ type: 'text', text: 'A line of history. '.repeat(5) }];
     const message = () => ({ id: randomUUID(), role: 'user', content, source: { kind: 'user' } });
@@ -18,6 +17,6 @@ export function apply(ctx, { file }) {
   };
   ctx.on('agent/pre-step', time, { prepend: true });
   ctx.on('session/event', (_session, { type }) => {
-    if (type === 'step/end') appendFileSync(file, `${checks} ${performance.now() - began}\n`);
+    if (type === 'step/end') appendFileSync(file, `${performance.now() - began}\n`);
   });
 }

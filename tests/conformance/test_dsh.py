@@ -1,6 +1,7 @@
 """The plugin in real DSH, with DSH's own trigger moved up to where the driver would rescue."""
 
 import json
+import signal
 import tempfile
 import uuid
 from typing import ClassVar
@@ -81,10 +82,7 @@ class DshHost:
     def restart(self):
         for chat in self.used:
             self.dsh.probe("flush", chat.id)
-        self.dsh.stop(kill=True)
-        self.dsh.start()
-        for chat in self.used:
-            self.dsh.call("session/resume", {"sessionId": chat.id})
+        self.dsh.restart(*self.used, how=signal.SIGKILL)
 
     def close(self):
         self.dsh.close()

@@ -11,6 +11,7 @@ with Dsh(tmp_path, row={"confirm": "always"}) as dsh:
 import itertools
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -21,9 +22,10 @@ from collections import defaultdict
 from concurrent.futures import Future
 from pathlib import Path
 
+from deepseek_harness import DeepSeekHarness
 from ruamel.yaml import YAML
 
-from tests.dsh.model import Model, Reply, Script
+from tests.dsh.model import SUMMARY, Hold, Model, Reply, Script
 
 # DSH's shipped sizes, and readings that mean the same on both tested versions.
 WINDOW, MAX_OUTPUT = 1_000_000, 256_000
@@ -55,6 +57,24 @@ def work(tokens, **more):
 
 def todos(tokens, status, name="Write the parser"):
     return Reply(tokens, "todo_write", {"todos": [{"content": name, "status": status}]})
+
+
+def compacting(chat, summary=None):
+    """Take a conversation over the threshold, and hold its summary back."""
+    summary = summary or Reply(text=SUMMARY)
+    summary.hold = Hold()
+    chat.summaries.append(summary)
+    chat.send("the first prompt", Reply(OVER))
+    summary.hold.reached()
+    return summary.hold
+
+
+def asked(dsh):
+    """A conversation with the question open."""
+    chat = dsh.chat(attended=True)
+    chat.turn("one", todos(OVER, "in_progress"), todos(OVER, "completed"), Reply(OVER))
+    assert (chat.kinds, len(chat.questions)) == ([STEP] * 3, 1)
+    return chat
 
 
 class _Peer:
@@ -119,11 +139,12 @@ class Dsh:
     def _write_patch(self, more, window=WINDOW, max_output=MAX_OUTPUT):
         models = [{"id": "mock", "contextWindow": window}, {"id": "half", "contextWindow": window // 2}]
         probe = {"id": "probe", "name": str(Path(__file__).with_name("probe.mjs"))}
+        shim = self.home / "idlecompact" / "engine.mjs"
         rows = [
             *({"id": name, "disabled": True} for name in NETWORKED.split()),
             {"id": "llm-deepseek", "config": {"maxTokens": max_output, "models": models}},
             {"id": "agent-default-model", "config": {"provider": "deepseek-official", "model": "mock"}},
-            {"insert": [{**probe, "config": {"port": self._listener.getsockname()[1]}}]},
+            {"insert": [{**probe, "config": {"port": self._listener.getsockname()[1], "shim": str(shim)}}]},
             *more,
         ]
         (self.folder / "test.patch.yml").write_text(json.dumps(rows))
@@ -171,6 +192,26 @@ class Dsh:
             )
         return self
 
+    def sdk(self):
+        """In place of `start`: the same DSH behind its own Python SDK."""
+        return DeepSeekHarness(
+            dsh_bin=str(self.program),
+            dsh_home=str(self.home),
+            cwd=str(self.project),
+            profile=self.profile,
+            model="mock",
+            patches=(str(self.folder / "test.patch.yml"),),
+            env=self.env,
+            initialize_timeout_seconds=TIMEOUT,
+        )
+
+    def restart(self, *chats, how=signal.SIGTERM):
+        """Stop DSH with a signal, start it again, and resume these conversations."""
+        self.stop(how)
+        self.start()
+        for chat in chats:
+            self.call("session/resume", {"sessionId": chat.id})
+
     def _record(self, event):
         self.events[event["session"]].append(event)
 
@@ -194,11 +235,8 @@ class Dsh:
         rows = (line.split(None, 2) for line in listing.stdout.splitlines() if "--dsh-row" in line)
         return [int(pid) for parent, pid, _ in rows if int(parent) == self.process.pid]
 
-    def stop(self, kill=False):
-        if kill:
-            self.process.kill()
-        else:
-            self.process.terminate()
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
         try:
             self.process.wait(30)
         finally:
@@ -222,6 +260,8 @@ class Chat(Script):
     def __init__(self, dsh, session):
         super().__init__()
         self.dsh, self.id = dsh, session
+        if earlier := dsh.model.scripts.get(session):
+            self.steps, self.summaries, self.requests = earlier.steps, earlier.summaries, earlier.requests
         dsh.model.scripts[session] = self
 
     def send(self, text, *steps):
@@ -260,16 +300,27 @@ class Chat(Script):
         return self.seen("asked")
 
     @property
+    def turns(self):
+        """The numbers of the turns that took a step, which the plugin's own do not."""
+        return {step["turn"] for step in self.seen("step/start")}
+
+    @property
     def endings(self):
-        """How each turn ended."""
-        return [end["reason"]["kind"] for end in self.seen("turn/end")]
+        """How each of those turns ended."""
+        return [end["reason"]["kind"] for end in self.seen("turn/end") if end["turn"] in self.turns]
+
+    @property
+    def interruptions(self):
+        """How many compactions began after a turn's first step."""
+        count, stepped = 0, False
+        for event in list(self.dsh.events[self.id]):
+            stepped = event["type"] == "step/start" or (stepped and event["type"] != "turn/end")
+            count += stepped and event["type"] == "compaction/start"
+        return count
 
     @property
     def rows(self):
-        """The plugin's own rows that stay in Chat: those made between turns, and not by a command.
-
-        The row of a slow compaction is left out, as it depends on the speed of the machine.
-        """
+        """The plugin's own rows that stay in Chat: those made between turns, and not by a command."""
         rows, ours, in_turn = [], set(), False
         for event in list(self.dsh.events[self.id]):
             kind, data = event["type"], event["data"]
@@ -279,7 +330,7 @@ class Chat(Script):
                 ours.add(data["commandId"])
             elif kind == "command/done" and data["commandId"] in ours:
                 rows.append(data["text"])
-        return [row for row in rows if not row.startswith("Compacting the context")]
+        return rows
 
     @property
     def status(self):
@@ -288,5 +339,4 @@ class Chat(Script):
     @property
     def state(self):
         """The machine's state, or nothing while the engine is down."""
-        head, _, _ = self.status.partition(".")
-        return head.removeprefix("State: ") if head.startswith("State: ") else None
+        return self.dsh.probe("state", self.id)

@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from idlecompact.adapters.dsh import _engine
+from idlecompact.adapters.install import _python
 from tests.dsh.homes import RIVAL, add_rival_bundle, dsh, put, replace, tree
 
 PATCH = "cordis.patch.yml"
@@ -71,6 +71,7 @@ FILES = {
     "folder deleted": (lambda h: shutil.rmtree(h / "idlecompact"), "idlecompact is missing"),
     "file deleted": (lambda h: (h / "idlecompact/index.mjs").unlink(), "index.mjs: No such file"),
     "file edited": (lambda h: put(h / "idlecompact/index.mjs", "x"), "index.mjs is edited or from another"),
+    "package.json deleted": (lambda h: (h / "idlecompact/package.json").unlink(), "package.json is missing"),
     "engine.json deleted": (lambda h: (h / ENGINE).unlink(), "engine.json cannot be read: No such file"),
     "engine.json cut short": (lambda h: put(h / ENGINE, '{"comm'), "cannot be read: Unterminated string"),
     "engine.json emptied": (lambda h: put(h / ENGINE, "{}"), "lacks its command"),
@@ -131,7 +132,7 @@ def test_each_fault_gives_one_problem_that_names_it(home, fault):
     [problem] = lines(home, "problem")
     assert cause in problem
     if fault in FILES:
-        assert "`idlecompact dsh install`" in problem
+        assert "`idlecompact install dsh`" in problem
         assert dsh("install", home)[0] == 0
         assert lines(home, "problem") == []
 
@@ -145,7 +146,7 @@ def test_a_journal_without_write_permission(home, monkeypatch):
 
 def test_an_engine_that_hangs(home, monkeypatch):
     python(home, script(home / "python", "exec sleep 60"))
-    monkeypatch.setattr(_engine, "TIMEOUT", 0.2)
+    monkeypatch.setattr(_python, "TIMEOUT", 0.2)
     [problem] = lines(home, "problem")
     assert "the engine gave no answer" in problem
 

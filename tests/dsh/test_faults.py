@@ -7,19 +7,9 @@ and an unattended question are in test_plugin.py; restarts are in test_outages.p
 import pytest
 
 from tests.dsh.model import SUMMARY, Hold, Reply
-from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, Dsh, until, work
+from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, Dsh, compacting, until, work
 
 TOO_LONG = "This model's maximum context length is 370000 tokens."
-
-
-def compacting(dsh, summary=None):
-    """A conversation whose summary is under way, and the hold on it."""
-    chat, summary = dsh.chat(), summary or Reply(text=SUMMARY)
-    summary.hold = Hold()
-    chat.summaries.append(summary)
-    chat.send("the first prompt", Reply(OVER))
-    summary.hold.reached()
-    return chat, summary.hold
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +25,7 @@ def test_a_turn_that_outgrows_the_window_is_rescued_by_dsh_alone(dsh):
     chat.turn("two", work(OVER), work(820_000), Reply(SMALL))
     assert chat.endings == ["completed", "completed"]
     assert chat.kinds == [STEP, STEP, STEP, SUMMARISE, STEP]
-    assert [start["turn"] for start in chat.seen("compaction/start")] == [2]
+    assert chat.interruptions == 1
     assert chat.state == "normal"
 
 
@@ -76,7 +66,7 @@ def test_the_meter_s_stale_count_is_ignored(dsh):
 def test_cached_tokens_count_once_and_calls_are_not_summed(dsh):
     chat = dsh.chat()
     chat.turn("one", work(400_000, cached=399_000), Reply(400_000, cached=399_700))
-    assert "Usage: 400,0" in chat.status
+    assert "Context: 400,0" in chat.status
     assert chat.kinds == [STEP, STEP]
 
 
@@ -84,9 +74,9 @@ def test_cached_tokens_count_once_and_calls_are_not_summed(dsh):
 def test_the_size_is_the_one_that_dsh_s_own_trigger_goes_by(dsh, tokens):
     chat = dsh.chat()
     chat.turn("one", work(tokens, output=7, text=FILLER), Reply(error="no"))
-    assert f"Usage: {dsh.probe('measure', chat.id):,} of" in chat.status
+    assert f"Context: {dsh.probe('measure', chat.id):,} of" in chat.status
     chat.turn("two", Reply(tokens, output=tokens // 10, text=FILLER))
-    assert f"Usage: {dsh.probe('measure', chat.id):,} of" in chat.status
+    assert f"Context: {dsh.probe('measure', chat.id):,} of" in chat.status
 
 
 def test_with_no_reported_usage_the_history_still_counts(small):
@@ -123,7 +113,8 @@ def test_choosing_a_smaller_model_is_judged_at_once(dsh):
     ids=["succeeds", "errs", "is empty", "is not smaller"],
 )
 def test_prompts_sent_while_compacting_arrive_once_and_in_order(dsh, summary, compacted):
-    chat, hold = compacting(dsh, Reply(**summary))
+    chat = dsh.chat()
+    hold = compacting(chat, Reply(**summary))
     chat.send("prompt-2", Reply(SMALL))
     chat.send("prompt-3", Reply(SMALL))
     assert chat.state == "compacting"
@@ -165,17 +156,20 @@ def test_three_failures_stop_it_and_are_reported_once(dsh):
 
 def test_a_summariser_that_hangs_is_given_up_and_the_prompt_let_through(tmp_path):
     with Dsh(tmp_path, row={"compactionTimeoutMs": 2000}) as dsh:
-        chat, hold = compacting(dsh)
+        chat = dsh.chat()
+        hold = compacting(chat)
         chat.turn("two", Reply(SMALL))
         hold.release()
         chat.turn("three", Reply(SMALL))
         assert chat.kinds == [STEP, SUMMARISE, STEP, STEP]
+        assert "Compaction timed out; the history is unchanged." in chat.rows
         assert "the first prompt" in chat.requests[-1].text
         assert SUMMARY not in chat.requests[-1].text
 
 
 def test_requests_while_compacting_start_no_second_one(dsh):
-    chat, hold = compacting(dsh)
+    chat = dsh.chat()
+    hold = compacting(chat)
     assert "already scheduled" in chat.command("/autocompact now")["text"]
     assert chat.command("/compact")["kind"] == "error"
     hold.release()
@@ -184,11 +178,13 @@ def test_requests_while_compacting_start_no_second_one(dsh):
 
 
 def test_cancelling_counts_as_later_and_keeps_the_waiting_prompt(dsh):
-    chat, hold = compacting(dsh)
+    chat = dsh.chat()
+    hold = compacting(chat)
     chat.send("prompt-2", Reply(OVER))
     chat.cancel()
     until(lambda: len(chat.endings) == 2)
     chat.settle()
+    assert any(row.startswith("The compaction was stopped") for row in chat.rows)
     hold.release()
     assert (chat.kinds, chat.state) == ([STEP, SUMMARISE, STEP], "warned")
     assert "the first prompt" in chat.requests[-1].text

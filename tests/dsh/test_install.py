@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from idlecompact.adapters.dsh import _engine
-from idlecompact.adapters.dsh._home import Home
-from idlecompact.adapters.dsh._install import shipped
+from idlecompact.adapters.dsh.installer._home import Home
+from idlecompact.adapters.install import _python
 from tests.dsh.homes import RIVAL, add_rival_bundle, dsh, put, replace, tree
 
 MINE = "# mine\n- id: a\n  disabled: !!js process.env.OFF\n"
@@ -33,17 +32,10 @@ def test_install_needs_nothing_on_the_path_and_uninstall_leaves_nothing(home, mo
     monkeypatch.setenv("PATH", "")
     code, printed = dsh("install")
     assert (code, "problem" in printed) == (0, False)
-    assert {file.name for file in (home / "idlecompact").iterdir()} == {
-        "index.mjs",
-        "engine.json",
-        *shipped(),
-    }
-    engine = json.loads((home / "idlecompact/engine.json").read_bytes())
-    assert engine["command"][0] == sys.executable
-    assert engine["toolDescription"]["en"] != engine["toolDescription"]["zh"]
-    assert dsh("uninstall") == (0, f"Removed from {home}. Restart DSH.\n")
+    assert json.loads((home / "idlecompact/engine.json").read_bytes())["command"][0] == sys.executable
+    assert dsh("uninstall") == (0, f"ok      Removed from {home}. Restart DSH.\n")
     assert tree(home) == {}
-    assert dsh("uninstall") == (0, f"Not installed in {home}.\n")
+    assert dsh("uninstall") == (0, f"ok      Not installed in {home}.\n")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +131,7 @@ def test_a_profile_that_inserts_our_id_is_refused(home):
 
 
 def test_an_engine_that_does_not_start_is_refused(home, monkeypatch):
-    monkeypatch.setattr(_engine, "command", lambda: [sys.executable, "-IS", "-m", "idlecompact", "serve"])
+    monkeypatch.setattr(_python, "command", lambda: [sys.executable, "-IS", "-m", "idlecompact", "serve"])
     assert "No module named idlecompact" in refusal("install", home)
 
 
@@ -159,14 +151,14 @@ def test_only_an_environment_that_lasts_as_long_as_the_home_is_accepted(
         put(tmp_path / file, "")
     prefix = (tmp_path / files[-1]).parent
     monkeypatch.setattr(sys, "prefix", str(prefix))
-    monkeypatch.setattr(_engine.idlecompact, "__file__", str(prefix / "lib/idlecompact/__init__.py"))
+    monkeypatch.setattr(_python.idlecompact, "__file__", str(prefix / "lib/idlecompact/__init__.py"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     home = Home(tmp_path / "home" if home == "inside" else Path("/home/user/.dsh"))  # only its name is read
     if cause:
         with pytest.raises(ValueError, match=f"throwaway environment.*{cause}.*uv tool install"):
-            _engine.check_durable(home)
+            _python.check_durable(home.plugin.folder)
     else:
-        assert _engine.check_durable(home) is None
+        assert _python.check_durable(home.plugin.folder) is None
 
 
 def test_without_the_extra_it_says_how_to_get_it(home):

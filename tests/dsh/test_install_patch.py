@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from idlecompact import InvalidInput
-from idlecompact.adapters.dsh._patch import Js, PatchFile
+from idlecompact.adapters.dsh.installer._patch import Js, PatchFile
 from tests.dsh.homes import put
 
 URL = "file:///home/idlecompact/index.mjs"

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from tests.dsh.model import NOTICE, SUMMARY, Hold, Reply
-from tests.dsh.rig import OVER, SMALL, STEP, SUMMARISE, Chat, Dsh, todos, until, work
+from tests.dsh.rig import OVER, SMALL, STEP, SUMMARISE, Dsh, todos, until, work
 
-STOPPED = "idlecompact stopped"
+STOPPED, MISSING = "idlecompact stopped", "idlecompact cannot start"
 
 
 def alive(pid):
@@ -20,7 +20,7 @@ def alive(pid):
 
 
 def outages(chat):
-    return [row for row in chat.rows if row.startswith(STOPPED)]
+    return [row for row in chat.rows if row.startswith((STOPPED, MISSING))]
 
 
 def set_command(dsh, *command):
@@ -87,7 +87,7 @@ def test_a_missing_python_is_told_once_and_tried_again(tmp_path):
         assert chat.command("/autocompact status") == {"kind": "error", "text": told}
         set_command(dsh, *real)
         until(lambda: chat.kinds == [STEP, STEP, STEP, SUMMARISE])
-        assert dsh.stderr.count(STOPPED) == 1
+        assert dsh.stderr.count(MISSING) == 1
 
 
 def test_restarts_back_off(tmp_path):
@@ -132,19 +132,18 @@ def test_dsh_is_killed_in_mid_compaction_and_resumed(tmp_path):
         summary.reached()
         dsh.probe("flush", chat.id)
         [child] = dsh.engines()
-        dsh.stop(kill=True)
+        dsh.stop(signal.SIGKILL)
         until(lambda: not alive(child), "the child to exit")
 
-        chat = Chat(dsh.start(), chat.id)
-        dsh.call("session/resume", {"sessionId": chat.id})
+        chat.requests.clear()
+        dsh.start().call("session/resume", {"sessionId": chat.id})
         chat.turn("two", Reply(OVER))
         assert chat.kinds == [STEP, SUMMARISE]
         assert "the first prompt" in chat.requests[0].text
         assert "the first answer" in chat.requests[0].text
-        dsh.stop()
 
-        chat = Chat(dsh.start(), chat.id)  # DSH's meter still has the size from before the compaction
-        dsh.call("session/resume", {"sessionId": chat.id})
+        dsh.restart(chat)  # DSH's meter still has the size from before the compaction
+        chat.requests.clear()
         chat.turn("three", Reply(SMALL))
         assert chat.kinds == [STEP]
         assert SUMMARY in chat.requests[0].text

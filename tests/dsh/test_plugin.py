@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.dsh.model import NOTICE, SUMMARY, Hold, Reply
-from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, URGENT, Dsh, todos, until, work
+from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, URGENT, Dsh, asked, todos, until, work
 
 
 def test_under_the_threshold_nothing_happens(dsh):
@@ -19,7 +19,7 @@ def test_it_compacts_after_the_turn_and_wakes_nobody(dsh):
     chat = dsh.chat(attended=True)
     chat.turn("the first prompt", work(OVER), work(OVER), Reply(OVER))
     assert chat.kinds == [STEP, STEP, STEP, SUMMARISE]
-    assert [start["turn"] for start in chat.seen("compaction/start")] == [None]
+    assert chat.interruptions == 0
     assert chat.questions == []
     chat.turn("two", Reply(SMALL))
     assert SUMMARY in chat.requests[-1].text
@@ -36,7 +36,7 @@ def test_one_warning_and_a_notice_that_costs_no_request(dsh):
     assert "of 1,000,000 tokens (60%)" in during["text"]
     last.release()
     chat.settle()
-    assert chat.rows == [during["text"]]
+    assert chat.rows == ["Compacting the context, at 606,000 tokens…", "The context was compacted."]
     assert chat.kinds == [STEP] * 4 + [SUMMARISE]
     assert [request.text.count(NOTICE) for request in chat.requests[:4]] == [0, 1, 1, 1]
     assert chat.requests[1].text.startswith(chat.requests[0].text)  # the prompt cache survives
@@ -65,7 +65,7 @@ def test_queued_prompts_do_not_starve_it(dsh):
     first.release()
     chat.settle()
     assert chat.kinds == [STEP, SUMMARISE, STEP, STEP]
-    assert [start["turn"] for start in chat.seen("compaction/start")] == [None]
+    assert chat.interruptions == 0
     counts = [(request.text.count("prompt-2"), request.text.count("prompt-3")) for request in chat.requests]
     assert counts == [(0, 0), (0, 0), (1, 0), (1, 1)]
     assert chat.endings == ["completed"] * 3
@@ -82,14 +82,6 @@ def test_queued_prompts_do_not_starve_it_after_a_task(dsh):
 
 
 # Tasks and the question
-
-
-def asked(dsh):
-    chat = dsh.chat(attended=True)
-    chat.turn("one", todos(OVER, "in_progress"), todos(OVER, "completed"), Reply(OVER))
-    assert chat.kinds == [STEP] * 3
-    assert len(chat.questions) == 1
-    return chat
 
 
 def test_open_todos_hold_it_back_and_finished_ones_lead_to_the_question(dsh):
@@ -116,11 +108,32 @@ def test_later_or_a_skip_is_quiet_until_growth(dsh, label):
     assert SUMMARISE not in chat.kinds
 
 
-def test_text_typed_into_the_card_is_given_back(dsh):
+@pytest.mark.parametrize(("label", "kinds"), [(None, [STEP]), ("Compact", [SUMMARISE, STEP])])
+def test_text_typed_into_dsh_s_own_card_is_the_next_prompt(dsh, label, kinds):
     chat = asked(dsh)
-    chat.answer(typed="now fix the $& lexer")
-    assert chat.rows[-1].endswith("not sent to the model: now fix the $& lexer")
-    assert chat.kinds == [STEP] * 3
+    chat.answer(label, typed="now fix the $& lexer")
+    assert chat.kinds == [STEP] * 3 + kinds
+    assert chat.requests[-1].text.count("now fix the $& lexer") == 1
+
+
+def test_a_todo_stays_open_until_the_model_completes_or_replaces_it(dsh):
+    chat = dsh.chat(attended=True)
+    chat.turn("one", todos(500_000, "in_progress"), Reply(500_000))
+    chat.turn("continue", work(OVER), Reply(OVER))
+    assert (chat.kinds, chat.questions) == ([STEP] * 4, [])
+    assert chat.rows[-1].startswith("Compaction will wait until the open tasks are done.")
+    chat.turn("three", todos(OVER, "completed", "Something else"), Reply(OVER))
+    assert len(chat.questions) == 1
+
+
+def test_a_warning_is_repeated_with_the_turn_s_last_figure_or_not_at_all(dsh):
+    chat = dsh.chat()
+    chat.turn("one", todos(560_000, "pending"), Reply(OVER))
+    [row] = chat.rows
+    assert "600,000 of" in row
+    other = dsh.chat()
+    other.turn("one", work(OVER), Reply(error="maximum context length is 370000 tokens"), Reply(SMALL))
+    assert (other.kinds, other.rows) == ([STEP, STEP, SUMMARISE, STEP], [])
 
 
 def test_an_open_question_holds_no_turn_back(dsh):
@@ -202,13 +215,27 @@ def test_compact_now_schedules_one_compaction_at_any_size(dsh):
     assert "at the end of a piece of work" in json.dumps(chat.requests[0].body["tools"])
 
 
-def test_a_subagent_can_call_compact_now(dsh):
+def test_a_subagent_s_result_never_waits_for_a_summary(dsh):
     chat = dsh.chat(attended=True)
-    child = dsh.model.expect(Reply(SMALL, "compact_now"), Reply(SMALL))
+    child = dsh.model.expect(Reply(OVER, "compact_now"), Reply(OVER, text="The logs are clean."))
     chat.turn("one", Reply(SMALL, "subagent", {"description": "Read", "prompt": FILLER}), Reply(SMALL))
-    until(lambda: child.kinds == [STEP, STEP, SUMMARISE])
-    assert SUMMARISE not in chat.kinds
-    assert chat.questions == []
+    until(lambda: "The logs are clean." in chat.requests[-1].text)
+    assert child.kinds == [STEP, STEP]
+    assert results(child.requests[1]) == [{"ok": False, "reason": "no-compaction-service"}]
+    assert NOTICE not in child.requests[1].text
+
+
+def test_a_note_reaches_the_summariser_and_nobody_else(dsh):
+    chat = dsh.chat()
+    chat.turn("one", Reply(SMALL, "compact_now", {"note": "the port"}), Reply(SMALL))
+    chat.turn("two", Reply(SMALL))
+    chat.command("/autocompact now the API names")
+    chat.settle()
+    chat.turn("three", Reply(SMALL))
+    assert chat.kinds == [STEP, STEP, SUMMARISE, STEP, SUMMARISE, STEP]
+    assert chat.requests[2].text.endswith("The summary must keep this: the port")
+    assert chat.requests[4].text.endswith("The summary must keep this: the API names")
+    assert "the API names" not in chat.requests[5].text
 
 
 def test_autocompact_now_compacts_once(dsh):
@@ -237,7 +264,8 @@ def test_autocompact_explains_a_wrong_word(dsh):
     chat = dsh.chat()
     chat.turn("one")
     reply = chat.command("/autocompact of")
-    assert reply == {"kind": "error", "text": "Use /autocompact with status, now, off or on."}
+    assert reply["kind"] == "error"
+    assert reply["text"].startswith("Use /autocompact with status, now, stop, off or on.")
 
 
 def test_the_status_gives_the_threshold_and_why(dsh, request):
@@ -247,7 +275,7 @@ def test_the_status_gives_the_threshold_and_why(dsh, request):
         "0.2.1": ("542,771", "678,464 at which the host compacts"),
         "0.1.5": ("595,200", "744,000 left after room for the model's output"),
     }[request.node.callspec.params["program"]]
-    assert chat.status.startswith("State: normal.\nUsage: 50,000 of")
+    assert chat.status.startswith("Context: 50,000 of 1,000,000 tokens (5%).\n")
     assert f"Threshold: {threshold} of 1,000,000" in chat.status
     assert why in chat.status
 
@@ -270,7 +298,7 @@ def test_threshold_ratio_and_warn(program, tmp_path):
         chat.turn("one", Reply(190_000))
         chat.turn("two", work(210_000), Reply(210_000))
         assert chat.kinds == [STEP, STEP, STEP, SUMMARISE]
-        assert chat.rows == []
+        assert not any("The context is at" in row["text"] for row in chat.seen("command/done"))
         assert NOTICE not in chat.requests[2].text
 
 
@@ -278,4 +306,4 @@ def test_warn_cooldown_ms(tmp_path):
     with Dsh(tmp_path, row={"warnCooldownMs": 0}) as dsh:
         chat = dsh.chat()
         chat.turn("one", work(OVER), work(OVER + 60_000), Reply(OVER + 60_000))
-        assert len(chat.rows) == 2
+        assert sum("The context is at" in row["text"] for row in chat.seen("command/done")) == 2

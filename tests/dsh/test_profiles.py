@@ -2,19 +2,18 @@
 
 import pytest
 
-from tests.dsh.model import SUMMARY, Reply
+from tests.dsh.model import NOTICE, SUMMARY, Reply
 from tests.dsh.rig import FILLER, OVER, SMALL, STEP, SUMMARISE, Chat, Dsh, todos, work
 
 
-def test_headless_answers_and_compacts_with_nobody_to_ask(program, tmp_path):
+def test_headless_does_not_hold_its_answer_for_a_summary(program, tmp_path):
     dsh = Dsh(tmp_path, program=program, profile="headless", arguments=["one" + FILLER])
     script = dsh.model.expect(todos(OVER, "pending"), todos(OVER, "completed"), Reply(OVER, text="Answer."))
     with dsh:
         assert dsh.process.wait(90) == 0
         assert dsh.process.stdout.read() == b"Answer.\n"
-    assert script.kinds == [STEP, STEP, STEP, SUMMARISE]
-    [chat] = (Chat(dsh, session) for session in list(dsh.events))
-    assert ["error" in end for end in chat.seen("compaction/end")] == [False]
+    assert script.kinds == [STEP, STEP, STEP]
+    assert NOTICE in script.requests[-1].text  # the plugin was at work
 
 
 def test_acp(program, tmp_path):

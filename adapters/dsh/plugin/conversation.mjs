@@ -1,281 +1,308 @@
-// One DSH session on the wire: its happenings go out as events, and the replies' actions are carried out.
+// One DSH session on the wire: what DSH does goes out as events, and the replies' actions are carried out.
 
 import { setImmediate as nextTick } from 'node:timers/promises';
-import { ask, notice, show } from './chat.mjs';
-import { compact, compactionService } from './compaction.mjs';
-import { now } from './engine.mjs';
+import { Link, short, tasks } from '#shim/link.mjs';
+import { capped, uncapped } from './cap.mjs';
+import { ask, message, Rows } from './chat.mjs';
+import { compact, compactionService, routeOf } from './compaction.mjs';
 import { Gate } from './gate.mjs';
-import { log } from './log.mjs';
-import { isSubagent, routeOf, tasks, usage } from './readings.mjs';
-import { say } from './texts.mjs';
+import { isOneShot, isSubagent, lastOf, openTasks, resolveRoute, usage } from './readings.mjs';
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
-const NOTICEABLE_MS = 1_000; // DSH itself shows nothing until a compaction is over
+const ENDED = ['compacted', 'failed']; // reports that the row which ends a compaction has made already
 
 export class Conversation {
   #ctx;
   #agent;
   #engine;
+  #page;
+  #link;
   #gate;
-  #unlisten;
-  #closed = false;
-  #joined = false;
-  /** @type {Reply | undefined} The last reply, whose snapshot a restarted engine carries on from. */
-  #last;
-  /** @type {unknown} The model that the snapshot's settings are for. */
-  #model;
-  /** @type {Route | undefined} */
+  #rows;
+  /** Whether the engine has been told of a turn that has not ended. The plugin's own is no such turn. */
+  #busy;
+  /** Whether it has had a turn. Until then it is only being looked at, which must compact nothing. */
+  #active;
+  /** @type {Promise<unknown> | undefined} The replies that the next turn must wait for. */
+  #deciding;
+  /** @type {Promise<unknown> | undefined} */
+  #asking;
+  /** @type {Reply | undefined} The reply to the last step's reading. */
+  #judged;
+  #tokens = 0;
+  /** @type {Route | undefined} The model that the user chose for the next request. */
   #selected;
-  /** Whether a compaction has happened that the engine has not acknowledged. */
-  #compacted = false;
-  #compacting = false;
-  /** @type {AbortController | undefined} Ends the open question or compaction. */
-  #ticket;
-  /** @type {NodeJS.Timeout | undefined} */
-  #timer;
-  /** @type {string | undefined} For the model, with its next request. */
-  #notice;
-  /** @type {string[]} Rows to show when the turn has ended. */
-  #rows = [];
-  /** @type {object | undefined} */
-  #toldOutage;
+  /** @type {Todo[]} The model's last list. DSH itself forgets it when a turn starts. */
+  #todos;
+  /** Whether a warning was given in this turn. Chat will fold it away. */
+  #warned = false;
+  #turnEnding = false;
+  /** @type {string | undefined} */
+  #lastAnswer;
 
   /**
    * @param {Context} ctx
    * @param {Agent} agent
-   * @param {import('./engine.mjs').Engine} engine
+   * @param {import('#shim/engine.mjs').Engine} engine
+   * @param {import('./page.mjs').Page} page
    */
-  constructor(ctx, agent, engine) {
+  constructor(ctx, agent, engine, page) {
     this.#ctx = ctx;
     this.#agent = agent;
     this.#engine = engine;
-    this.#gate = new Gate(agent);
-    // Added this late, it runs after other plugins' listeners, so the turn ends right after it.
-    this.#unlisten = agent.ctx.on('agent/turn-stopping', ({ signal }) => this.#beforeTurnEnd(signal));
+    this.#page = page;
+    this.#gate = new Gate(ctx, agent);
+    this.#rows = new Rows(ctx, agent);
+    this.#busy = this.#active = agent.status === 'running';
+    this.#todos = lastOf(agent.session, 'todo/write')?.data.todos ?? [];
+    this.#link = new Link(engine, agent.id, {
+      subagent: isSubagent(agent),
+      parent: agent.session.header.parentSession,
+      busy: () => this.#busy,
+      readings: () => this.#readings(),
+      show: (text, action) => this.#tell(text, action),
+      ask: (question, signal) => (this.#asking = this.#ask(question, signal)),
+      compact: (action, signal) => this.#compact(action, signal),
+    });
   }
 
-  // What DSH does. None of these throws or rejects.
+  // What DSH does. No fault of ours makes one of these throw or reject.
 
   statusChanged() {
-    if (this.#agent.status === 'running') return void this.#post(() => [{ type: 'turn_started' }]);
-    for (const text of this.#rows.splice(0)) this.#show(text);
-    void this.#post(() => [...this.#readings(), { type: 'turn_ended' }]);
-    this.#gate.unpark();
+    if (this.#agent.status === 'running') return;
+    this.#rows.turnEnded();
+    this.#gate.idle();
   }
 
   /**
    * @param {Step} step
-   * @param {Decision} decision
+   * @param {() => Promise<Decision>} next
    * @returns {Promise<Decision>}
    */
-  async beforeStep(step, decision) {
-    this.#gate.unpark(); // the turn went on after all
+  async beforeStep(step, next) {
+    if (!this.#busy) {
+      await this.#decided();
+      if (!((await this.#gate.pass(step).catch(this.#engine.log)) ?? true))
+        return { kind: 'enter', messages: [] };
+      this.#busy = this.#active = true;
+      void this.#link.post({ type: 'turn_started' });
+    }
+    const decision = await next();
     if (decision.kind !== 'enter') return decision;
     const { messages } = decision;
-    await this.#engine.started;
-    await this.#post(() => this.#readings(messages));
-    const text = this.#notice;
+    await this.#measure(messages).catch(this.#engine.log);
+    const text = this.#link.notice;
     // A step that has lost all of its messages makes no request; the notice must not cause one.
     if (!text || (!messages.length && (step.step === 1 || step.messages.length))) return decision;
-    this.#notice = undefined;
-    return { ...decision, messages: [notice(text), ...messages] };
+    this.#link.notice = undefined;
+    return { ...decision, messages: [message(text), ...messages] };
   }
 
-  /** @param {AbortSignal} signal */
-  async #beforeTurnEnd(signal) {
-    const { inbox } = this.#agent;
-    if (!inbox.nextTurn.length) return;
-    const state = (await this.#post(() => this.#readings()))?.state;
-    const ending = !signal.aborted && !inbox.nextStep.length;
-    if (ending && (state === 'scheduled' || state === 'pending-task')) this.#gate.park();
+  /** @param {() => Promise<Route>} next */
+  async beforeRequest(next) {
+    const cap = this.#judged?.cap;
+    const lowered = cap && this.#tokens > cap.above ? cap.tokens : undefined;
+    return capped(this.#ctx, this.#agent, await next(), lowered);
+  }
+
+  /** @param {ChatMessage} queued */
+  queued(queued) {
+    if (this.#gate.delays(queued)) void this.#link.post({ type: 'prompted' });
   }
 
   tasksChanged() {
     // A task's end often wakes the agent; let that turn start first.
-    setImmediate(() => this.#agent.status === 'idle' && this.#post(() => [tasks(this.#ctx, this.#agent)]));
+    setImmediate(() => this.#agent.status === 'idle' && this.#decide());
   }
 
   /** @param {SessionEvent} event */
   logged({ type, data }) {
-    if (type === 'compaction/end' && !data.error) {
-      this.#compacted = true;
-      if (!this.#compacting) void this.#post(() => [{ type: 'compacted_elsewhere' }]);
+    if (type === 'turn/end') {
+      this.#gate.turnEnded(data.reason);
+      if (this.#busy) this.#turnEnded(data.reason).catch(this.#engine.log);
+    } else if (type === 'todo/write') {
+      this.#todos = data.todos;
+    } else if (type === 'compaction/end') {
+      if (!data.error && !this.#gate.working) void this.#link.compactedElsewhere();
     } else if (type === 'request/header') {
       this.#selected = undefined;
     } else if (type === 'model/selection') {
       const judge = (/** @type {Route} */ route) => {
         this.#selected = route;
-        return this.#post(() => this.#readings());
+        return this.#decide();
       };
-      routeOf(this.#ctx, data).then(judge).catch(log);
+      resolveRoute(this.#ctx, data).then(judge).catch(this.#engine.log);
     }
   }
 
-  /** @param {'model' | 'user'} by */
-  async request(by) {
+  /** `compact_now`. @param {unknown} note */
+  async request(note) {
     await this.#engine.started;
-    const reply = await this.#post(() => [
-      ...this.#readings(),
-      { type: 'requested', by, available: Boolean(compactionService(this.#ctx, this.#agent)) },
-    ]);
+    const request = { type: 'requested', by: 'model', note: note ? short(note, 4000) : undefined };
+    const reply = await this.#link.post(...this.#readings(), { ...request, available: this.#available() });
     return reply?.actions.find((action) => action.type === 'reply');
   }
 
-  /** @param {{enabled: boolean}} [settings] To apply first. */
-  async status(settings) {
-    await this.#engine.started;
-    const changes = settings ? [{ type: 'configure', settings }] : [];
-    return this.#post(() => [...changes, ...this.#readings(), { type: 'status' }]);
+  /** `/autocompact`. @param {string} text */
+  async command(text) {
+    const inTurn = this.#agent.status === 'running';
+    const answer = await this.#link.command(text, { type: 'command', available: this.#available() });
+    this.#lastAnswer = answer.text;
+    if (inTurn) this.#rows.keep(answer.text);
+    return answer;
+  }
+
+  /** For the page's meter. @returns {Promise<View>} */
+  async view() {
+    const status = await this.#look();
+    // Chat shows no row before the first turn.
+    const empty = !this.#agent.session.requestHeader();
+    return status
+      ? { status, answer: empty ? this.#lastAnswer : undefined }
+      : { answer: this.#engine.outage?.text };
   }
 
   engineChanged() {
-    this.#joined = false;
-    if (this.#engine.up) {
-      const idle = this.#agent.status === 'idle';
-      return void this.#post(() => (idle ? [...this.#readings(), { type: 'restarted' }] : []));
-    }
-    this.#ticket?.abort(); // nobody is left to take its result or to end it on time
-    this.#tellOutage();
+    this.#link.engineChanged().catch(this.#engine.log);
   }
 
   close() {
-    this.#closed = true;
-    this.#unlisten();
-    this.#ticket?.abort();
-    clearTimeout(this.#timer);
-    this.#gate.unpark();
-    void this.#engine.send({ conversation: this.#agent.id, type: 'closed' });
+    void this.#link.close();
   }
 
-  // The wire.
+  // The events.
 
   /** @param {ChatMessage[]} [incoming] */
   #readings(incoming = []) {
-    return [tasks(this.#ctx, this.#agent), usage(this.#ctx, this.#agent, this.#selected, incoming)];
+    const last = routeOf(this.#agent.session);
+    const size = usage(
+      this.#ctx,
+      this.#agent,
+      this.#selected ?? (last && uncapped(this.#agent, last)),
+      incoming,
+    );
+    this.#tokens = size.tokens;
+    return [tasks(openTasks(this.#ctx, this.#agent, this.#todos)), size];
   }
 
-  /** What a new engine must hear before anything else. */
-  #introduction() {
-    /** @type {Message[]} */
-    const events = [];
-    if (this.#last) events.push({ type: 'restore', snapshot: this.#last.snapshot, model: this.#model });
-    // A subagent's idle moment is no break: its parent is waiting for the result.
-    else if (isSubagent(this.#agent)) events.push({ type: 'configure', settings: { enabled: false } });
-    if (this.#compacted) events.push({ type: 'compacted_elsewhere' });
-    if (this.#agent.status === 'running') events.push({ type: 'turn_started' });
-    return events;
+  #available() {
+    return Boolean(compactionService(this.#ctx, this.#agent)) && !isOneShot(this.#ctx, this.#agent);
   }
 
-  /**
-   * Send events, under the lock if the agent is idle, and carry out the replies.
-   * @param {() => Message[]} events
-   * @returns {Promise<Reply | undefined>} The last reply, if the engine is up. Never rejects.
-   */
-  async #post(events) {
+  async #look() {
+    const reply = await this.#link.post({ type: 'status', readings: this.#readings() });
+    return /** @type {Status | undefined} */ (reply?.status);
+  }
+
+  /** @param {ChatMessage[]} incoming */
+  async #measure(incoming) {
+    if (!this.#engine.up) await this.#engine.started;
+    const judging = this.#link.post(...this.#readings(incoming)).then((reply) => {
+      this.#judged = reply;
+    });
+    // Under the threshold the reply can hold no notice for this request, which need not wait for it.
+    if (this.#tokens > (this.#judged?.threshold ?? 0)) await judging;
+  }
+
+  /** @param {TurnEnd} reason */
+  async #turnEnded({ kind, reason }) {
+    const stopped = kind === 'aborted' && reason?.kind === 'user';
+    const last = reason?.kind === 'disposed' || isOneShot(this.#ctx, this.#agent);
+    const deciding = this.#decide({ type: 'turn_ended', stopped, last }); // while busy, for a new engine
+    [this.#busy, this.#turnEnding] = [false, true];
+    const reply = await deciding;
+    const repeat = this.#warned && reply?.over && !reply.actions.some(({ type }) => type === 'compact');
+    this.#warned = this.#turnEnding = false;
+    // Say how things stand now. The warning's figure and plan are out of date.
+    const text = repeat && (await this.#look())?.headline;
+    if (text) this.#rows.add(text);
+  }
+
+  /** Send the readings at a moment when they may start a compaction. @param {Message[]} events */
+  async #decide(...events) {
+    if (!this.#active) return undefined;
     try {
-      if (this.#closed) return undefined;
-      if (!this.#engine.up) return void this.#tellOutage();
-      const all = [...(this.#joined ? [] : this.#introduction()), ...events()];
-      this.#joined = true;
-      return (await this.#gate.hold((lock) => Promise.all(all.map((event) => this.#send(event, lock))))).at(
-        -1,
-      );
+      const deciding = this.#link.post(...this.#readings(), ...events);
+      this.#deciding = deciding;
+      return await deciding;
     } catch (error) {
-      return void log(error);
+      return void this.#engine.log(error);
     }
   }
 
-  /**
-   * @param {Message} event
-   * @param {AbortSignal} [lock]
-   */
-  async #send(event, lock) {
-    const reply = await this.#engine.send({ conversation: this.#agent.id, snapshot: true, ...event });
-    if (!reply || this.#closed) return undefined;
-    if (reply.error) return void log(reply.error);
-    if (reply.snapshot) this.#last = reply;
-    this.#model = event.model ?? this.#model;
-    if (event.type === 'compacted_elsewhere' || event.outcome === 'compacted') this.#compacted = false;
-    if (reply.state === 'normal') this.#notice = undefined;
-    clearTimeout(this.#timer);
-    if (reply.wake_at !== null) {
-      const delay = Math.min(Math.ceil((reply.wake_at - now()) * 1000), MAX_TIMER_MS);
-      this.#timer = setTimeout(() => this.#post(() => [{ type: 'tick' }]), Math.max(delay, 1)).unref();
-    }
-    for (const action of reply.actions) this.#carryOut(action, lock);
-    return reply;
+  async #decided() {
+    await this.#deciding;
+    if (this.#asking) await this.#caughtUp(); // with nobody to ask, the answer has been sent by then
+    this.#deciding = this.#asking = undefined;
+  }
+
+  /** Wait for the replies to all that is being sent. */
+  async #caughtUp() {
+    await nextTick();
+    await this.#link.post({ type: 'tick' });
   }
 
   // The actions.
 
   /**
-   * @param {Action} action
-   * @param {AbortSignal} [lock]
-   */
-  #carryOut(action, lock) {
-    switch (action.type) {
-      case 'warn':
-        this.#notice = action.notice;
-        return this.#show(action.text, true);
-      case 'report':
-        return action.kind === 'compacted' ? undefined : this.#show(action.text); // DSH has a row for that
-      case 'ask':
-        // Hold the lock just long enough to hear that nobody is there; never while a person thinks.
-        return void this.#gate.hold(() => Promise.race([this.#ask(action).catch(log), nextTick()]));
-      case 'compact':
-        return void this.#gate.hold(() => this.#compact(action.ticket, lock).catch(log));
-      case 'withdraw':
-      case 'abort':
-        return this.#ticket?.abort();
-    }
-  }
-
-  /** @param {Ask} question */
-  async #ask(question) {
-    this.#ticket = new AbortController();
-    const { signal } = this.#ticket;
-    const { answer, typed } = await ask(this.#ctx, this.#agent, question, signal);
-    if (signal.aborted) return;
-    if (typed) this.#show(say(this.#engine.language, 'typed', typed));
-    await this.#post(() => [{ type: 'answered', ticket: question.ticket, answer }]);
-  }
-
-  /**
-   * @param {number} ticket
-   * @param {AbortSignal} [lock] Held since before the decision. Without it, the decision may be stale.
-   */
-  async #compact(ticket, lock) {
-    let result = { outcome: 'busy' };
-    if (lock && !this.#compacting) {
-      this.#ticket = new AbortController();
-      this.#compacting = true;
-      const slow = setTimeout(() => this.#show(say(this.#engine.language, 'compacting')), NOTICEABLE_MS);
-      result = await compact(this.#ctx, this.#agent, lock, this.#ticket.signal);
-      clearTimeout(slow);
-      this.#compacting = false;
-    }
-    // It can be committed and still end in an error: a late abort, or a failed flush to disk.
-    const late = this.#compacted && result.outcome !== 'compacted';
-    await this.#post(() => [
-      late ? { type: 'compacted_elsewhere' } : { type: 'finished', ticket, ...result },
-    ]);
-  }
-
-  /**
-   * Chat folds away the rows made during a turn when it ends, so a row waits for that.
    * @param {string} text
-   * @param {boolean} [urgent] Show it during the turn as well.
+   * @param {Action} [action]
    */
-  #show(text, urgent = false) {
-    const running = this.#agent.status === 'running';
-    if (running) this.#rows.push(text);
-    if (urgent || !running) show(this.#ctx, this.#agent, text).catch(log);
+  #tell(text, action) {
+    if (action?.type === 'report' && ENDED.includes(action.kind)) return;
+    if (action?.type !== 'warn') return this.#rows.add(text);
+    this.#warned = this.#busy || this.#turnEnding;
+    if (!this.#turnEnding) this.#rows.show(text);
   }
 
-  #tellOutage() {
-    const { outage } = this.#engine;
-    if (!outage || outage === this.#toldOutage) return;
-    this.#toldOutage = outage;
-    this.#show(outage.text);
+  /**
+   * @param {Ask} question
+   * @param {AbortSignal} signal
+   */
+  async #ask(question, signal) {
+    if (this.#page.seen) return this.#page.ask(this.#agent.id, question, signal);
+    const { answer, typed } = await ask(this.#ctx, this.#agent, question, signal);
+    // After the answer, which the link is about to send.
+    if (typed)
+      void this.#caughtUp()
+        .then(() => this.#agent.followup(message(typed, 'user')))
+        .catch(this.#engine.log);
+    return answer;
+  }
+
+  /**
+   * @param {Compact} action
+   * @param {AbortSignal} signal
+   * @returns {Promise<Outcome>}
+   */
+  #compact({ note }, signal) {
+    const say = this.#engine.say.bind(this.#engine);
+    if (!compactionService(this.#ctx, this.#agent)) return Promise.resolve({ outcome: 'unavailable' });
+    return new Promise((resolve) => {
+      const job = async (/** @type {Step} */ step) => {
+        const result = await compact(this.#ctx, step, signal, note && say('dsh_note', { note }));
+        resolve(result);
+        const ending = endingOf(result, signal);
+        if (ending) this.#rows.add(say(ending, { cause: plain(result.detail) }));
+        await this.#caughtUp();
+      };
+      if (this.#busy || !this.#gate.order(job)) return resolve({ outcome: 'busy' });
+      this.#rows.show(say('dsh_compacting', { tokens: this.#tokens.toLocaleString('en') }));
+    });
   }
 }
+
+/**
+ * The sentence that ends a "Compacting" row, unless the engine's own report or answer does.
+ * @param {Outcome} result
+ * @param {AbortSignal} signal
+ */
+function endingOf({ outcome }, signal) {
+  if (outcome === 'compacted') return 'dsh_compacted';
+  if (!signal.aborted)
+    return { failed: 'dsh_failed', cancelled: 'dsh_stopped', busy: 'dsh_stopped' }[outcome];
+  const { cause } = Object(signal.reason);
+  if (cause === 'timeout' || cause === 'prompt') return `dsh_${cause}`;
+  return cause === 'user' ? undefined : 'dsh_stopped';
+}
+
+const plain = (text = '') => text.replace(/[\p{Cc}\p{Cf}]+/gu, ' ');

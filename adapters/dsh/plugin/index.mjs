@@ -1,10 +1,13 @@
 // The DSH plugin. It tells `idlecompact serve` what DSH does and carries out the answers.
 // Every decision is made there.
 
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { Engine } from '#shim/engine.mjs';
+import { tool } from '#shim/link.mjs';
 import { noteFor, row } from './chat.mjs';
 import { Conversation } from './conversation.mjs';
-import { Engine, installed } from './engine.mjs';
-import { say } from './texts.mjs';
+import { Page } from './page.mjs';
 
 export const name = 'idlecompact';
 export const inject = ['agents', 'tools'];
@@ -16,17 +19,26 @@ export const inject = ['agents', 'tools'];
 export function apply(ctx, config) {
   /** @type {Map<string, Conversation>} */
   const conversations = new Map();
-  const language = config?.language === 'zh' ? 'zh' : 'en';
-  const engine = new Engine(config ?? {}, language, () => {
-    for (const conversation of conversations.values()) conversation.engineChanged();
+  const home = ctx.get('profileContext')?.home ?? (process.env.DSH_HOME || join(homedir(), '.dsh'));
+  const state = join(home, 'storages', 'idlecompact');
+  const engine = new Engine({
+    host: 'DSH',
+    args: ['--host', 'dsh', '--state', state, '--dsh-row', JSON.stringify(config ?? {})],
+    changed() {
+      for (const conversation of conversations.values()) conversation.engineChanged();
+    },
   });
+  if (config?.language === 'zh') engine.language = 'zh'; // for what is registered before the engine answers
 
-  /** A conversation is followed from its first turn or command, so just viewing it compacts nothing. */
   const of = (/** @type {Agent} */ agent) => {
-    const conversation = conversations.get(agent.id) ?? new Conversation(ctx, agent, engine);
+    const conversation = conversations.get(agent.id) ?? new Conversation(ctx, agent, engine, page);
     conversations.set(agent.id, conversation);
     return conversation;
   };
+  /** @type {Page} */
+  const page = new Page(ctx, engine, (agent) => of(agent).view());
+  const parentOf = (/** @type {Agent} */ agent) =>
+    conversations.get(agent.session.header.parentSession ?? '');
 
   ctx.effect(() => () => {
     for (const conversation of conversations.values()) conversation.close();
@@ -36,13 +48,16 @@ export function apply(ctx, config) {
 
   ctx.on('agent/status', ({ agent }) => {
     of(agent).statusChanged();
-    conversations.get(agent.session.header.parentSession ?? '')?.tasksChanged();
+    parentOf(agent)?.tasksChanged();
   });
-  ctx.on('agent/pre-step', async (step, next) => of(step.agent).beforeStep(step, await next()));
+  // First of all listeners, so that the others never see the plugin's own turn.
+  ctx.on('agent/pre-step', (step, next) => of(step.agent).beforeStep(step, next), { prepend: true });
+  ctx.on('agent/request', ({ agent }, next) => of(agent).beforeRequest(next), { prepend: true });
+  ctx.on('agent/inbox/inserted', ({ agent, message }) => conversations.get(agent.id)?.queued(message));
   ctx.on('agent/disposed', ({ agent }) => {
     conversations.get(agent.id)?.close();
     conversations.delete(agent.id);
-    conversations.get(agent.session.header.parentSession ?? '')?.tasksChanged();
+    parentOf(agent)?.tasksChanged();
   });
   ctx.on('session/event', (session, event) => conversations.get(session.id)?.logged(event));
   ctx.on('goal/changed', ({ agent }) => conversations.get(agent.id)?.tasksChanged());
@@ -54,9 +69,7 @@ export function apply(ctx, config) {
   });
 
   ctx.tools.register({
-    name: 'compact_now',
-    description: installed()?.toolDescription?.[language] ?? say(language, 'command'),
-    parameters: { type: 'object', properties: {}, additionalProperties: false },
+    ...tool(engine),
     output: {
       schema: {
         type: 'object',
@@ -66,36 +79,25 @@ export function apply(ctx, config) {
       },
       render: (_args, value) => [{ type: 'text', text: JSON.stringify(value) }],
     },
-    async execute(_args, { agent }) {
-      const reply = await of(agent).request('model');
+    async execute({ note }, { agent }) {
+      const reply = await of(agent).request(note);
       if (reply?.ok) return { ok: true, status: reply.status };
       return { ok: false, reason: reply?.reason ?? 'engine-not-running' };
     },
   });
 
   ctx.inject(['commands'], ({ commands }) => {
-    commands.register({
-      name: 'autocompact',
-      description: say(language, 'command'),
-      input: { hint: 'status | now | off | on' },
-      handler: ({ agent, rawInput, signal }) =>
-        noteFor(signal) ?? command(agent, rawInput.trim().toLowerCase()),
-    });
+    const register = () =>
+      commands.register({
+        name: 'autocompact',
+        description: engine.say('command'),
+        input: { hint: 'status | now [note] | stop | off | on' },
+        handler: ({ agent, rawInput, signal }) => noteFor(signal) ?? of(agent).command(rawInput).then(row),
+      });
+    let unregister = register();
+    page.languageChanged = () => {
+      unregister();
+      unregister = register();
+    };
   });
-
-  /**
-   * @param {Agent} agent
-   * @param {string} word
-   * @returns {Promise<CommandResult>}
-   */
-  async function command(agent, word) {
-    /** @type {{ok?: boolean, text?: string} | undefined} */
-    let reply;
-    if (word === '' || word === 'status') reply = await of(agent).status();
-    else if (word === 'on' || word === 'off') reply = await of(agent).status({ enabled: word === 'on' });
-    else if (word === 'now') reply = await of(agent).request('user');
-    else return row(say(engine.language, 'usage'), false);
-    if (!reply?.text) return row(engine.outage?.text ?? say(engine.language, 'starting'), false);
-    return row(reply.text, reply.ok);
-  }
 }

@@ -1,24 +1,19 @@
 // What DSH knows about a conversation, as the wire's `usage` and `tasks` events.
 
-import { compactionService, hostLimit } from './compaction.mjs';
-
-const MAX_TASKS = 100; // with the next, keeps the event well inside the wire's line limit
-const MAX_NAME = 200;
+import { compactionService, hostSizes } from './compaction.mjs';
 
 /**
  * @param {Context} ctx
  * @param {Agent} agent
- * @param {Route | undefined} selected The model that the user chose for the next request, if it differs.
+ * @param {Route | undefined} route
  * @param {ChatMessage[]} incoming Messages about to be sent, which DSH's meter does not count yet.
- * @returns {Message}
+ * @returns {Message & {tokens: number}}
  */
-export function usage(ctx, agent, selected, incoming) {
-  const { session } = agent;
+export function usage(ctx, agent, route, incoming) {
   const meter = ctx.get('tokenMeter');
-  const config = session.requestHeader()?.config;
-  if (!meter || !config) return { type: 'usage', tokens: 0 };
-  const route = selected ?? { ...config, contextWindow: session.requestContext()?.contextWindow };
-  const tokens = size(ctx, meter, session);
+  if (!meter || !route) return { type: 'usage', tokens: 0 };
+  const service = compactionService(ctx, agent);
+  const tokens = size(ctx, meter, agent.session);
   const added = incoming.reduce((sum, message) => sum + meter.estimateMessage(message), 0);
   return {
     type: 'usage',
@@ -26,7 +21,8 @@ export function usage(ctx, agent, selected, incoming) {
     model: route.model || undefined,
     window: route.contextWindow,
     max_output: route.maxTokens ?? 0,
-    host_limit: hostLimit(compactionService(ctx, agent), route),
+    host_limit: hostSizes(service, route).trigger,
+    host_limit_max: hostSizes(service, { ...route, maxTokens: 0 }).trigger,
   };
 }
 
@@ -38,7 +34,7 @@ export function usage(ctx, agent, selected, incoming) {
  * @returns {number} 0 from a compaction to the next reply: that count is of the history that is gone.
  */
 function size(ctx, meter, session) {
-  const last = lastReplyOrSummary(session);
+  const last = lastOf(session, 'assistant/message', 'compaction/summary');
   if (last?.type === 'compaction/summary') return 0;
   const running = ctx.get('sessionProjections')?.stateOf(session, 'contextPressure');
   const { pressureTokens: input = 0, sampledSurfaceTokens: then = 0, surfaceTokens: now = 0 } = running ?? {};
@@ -47,11 +43,15 @@ function size(ctx, meter, session) {
   return input + last.data.usage.outputTokens + (now - then - meter.estimateMessage(last.data.message));
 }
 
-/** @param {Session} session */
-function lastReplyOrSummary(session) {
+/**
+ * @template {SessionEvent['type']} T
+ * @param {Session} session
+ * @param {T[]} types
+ */
+export function lastOf(session, ...types) {
   for (let seq = session.seq - 1; seq >= 0; seq--) {
-    const event = session.eventAt(seq);
-    if (event.type === 'assistant/message' || event.type === 'compaction/summary') return event;
+    const event = /** @type {Extract<SessionEvent, {type: T}>} */ (session.eventAt(seq));
+    if (types.includes(event.type)) return event;
   }
 }
 
@@ -60,7 +60,7 @@ function lastReplyOrSummary(session) {
  * @param {{provider: string, model: string}} selection
  * @returns {Promise<Route>}
  */
-export async function routeOf(ctx, { provider, model }) {
+export async function resolveRoute(ctx, { provider, model }) {
   const info = await ctx.get('llm')?.resolveModelInfo(provider, model);
   return { provider, model, contextWindow: info?.context?.contextWindow, maxTokens: info?.defaultMaxTokens };
 }
@@ -71,18 +71,26 @@ export function isSubagent(agent) {
 }
 
 /**
+ * Whether the caller waits for this agent's result and then closes it, as with a subagent or a headless run.
  * @param {Context} ctx
  * @param {Agent} agent
- * @returns {Message}
  */
-export function tasks(ctx, agent) {
+export function isOneShot(ctx, agent) {
+  return isSubagent(agent) || Boolean(ctx.get('headlessStartup'));
+}
+
+/**
+ * @param {Context} ctx
+ * @param {Agent} agent
+ * @param {Todo[]} todos
+ */
+export function openTasks(ctx, agent, todos) {
   const projections = ctx.get('sessionProjections');
-  const todos = projections?.stateOf(agent.session, 'todos') ?? [];
   const goal = ctx.get('goals')?.get(agent);
   const registry = ctx.get('jobs');
   const jobs = registry?.list(registry.events ? agent.id : agent) ?? []; // DSH 0.1 takes the agent
   const children = ctx.agents.list().filter((other) => other.session.header.parentSession === agent.id);
-  const names = [
+  return [
     ...todos.filter((todo) => todo.status !== 'completed').map((todo) => todo.content),
     ...(goal?.phase === 'active' && goal.activation === 'armed' ? [goal.objective] : []),
     ...jobs.filter((job) => job.status === 'running' || job.status === 'stopping').map((job) => job.label),
@@ -90,8 +98,4 @@ export function tasks(ctx, agent) {
       .filter((child) => isSubagent(child) && child.status === 'running')
       .map((child) => projections?.stateOf(child.session, 'subagent')?.identity?.label ?? child.id),
   ];
-  return {
-    type: 'tasks',
-    open: names.slice(0, MAX_TASKS).map((name) => name.slice(0, MAX_NAME).toWellFormed()),
-  };
 }

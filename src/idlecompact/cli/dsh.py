@@ -4,7 +4,6 @@ import argparse
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from idlecompact.adapters.dsh._home import Home
 from idlecompact.adapters.texts import plain
 from idlecompact.fsm import InvalidInput
 
@@ -28,28 +27,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        from idlecompact.adapters.dsh import _doctor, _install  # --help works without the extra
+        from idlecompact.adapters.dsh import installer  # --help works without the extra
     except ModuleNotFoundError as error:
         if str(error.name).startswith("ruamel"):
             raise InvalidInput(NO_EXTRA) from None
         raise
 
-    home = Home.find(args.home)
     if args.action == "doctor":
-        return _show(_doctor.examine(home))
-    if args.action == "uninstall":
-        with _untouched():
-            removed = _install.uninstall(home)
-        print(f"Removed from {home.path}. Restart DSH." if removed else f"Not installed in {home.path}.")
-        return 0
-    new = not home.path.exists()
+        return _show(installer.examine(args.home))
     with _untouched():
-        _install.install(home)
-    print(f"Installed for every profile of {home.path}. Restart DSH to load it.")
-    print(f"Settings go in the idlecompact row of {home.patch}.")
-    if new:
-        print("That home did not exist before. If DSH uses another, set DSH_HOME and install again.")
-    _show(_doctor.examine_rows(home))
+        _show(getattr(installer, args.action)(args.home))
     return 0
 
 

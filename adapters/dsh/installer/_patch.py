@@ -16,7 +16,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from idlecompact.adapters.dsh._home import write
+from idlecompact.adapters.install import write
 from idlecompact.fsm.checks import InvalidInput
 
 ID = "idlecompact"

@@ -9,8 +9,8 @@ from typing import Any
 
 from attrs import frozen
 
-from idlecompact.adapters.dsh._home import PATCH, Home
-from idlecompact.adapters.dsh._patch import ID, PatchFile
+from idlecompact.adapters.dsh.installer._home import BUNDLE, PATCH, Home
+from idlecompact.adapters.dsh.installer._patch import ID, PatchFile
 from idlecompact.fsm.checks import InvalidInput
 
 RIVAL = re.compile(r"(^|[/\\])dsh-auto-compact($|[/\\])")
@@ -36,12 +36,22 @@ def compose(*files: PatchFile) -> list[Row]:
     return rows
 
 
+def bundles(home: Home) -> dict[Path, dict[str, Any]]:
+    """The profiles that have our bundle, each with the bundle's row as the profile's own file leaves it."""
+    return {
+        profile: row.fields
+        for profile in home.profiles()
+        for row in compose(*_layers(profile))
+        if row.fields.get("name") == BUNDLE
+    }
+
+
 def conflicts(home: Home, patch: PatchFile) -> list[str]:
     """Rows that cannot run beside ours. DSH 0.1.5 does not even start with one."""
     found: list[str] = []
     for layers in [[], *(list(_layers(profile)) for profile in home.profiles())]:
         rows = compose(*layers, patch)
-        ours = [row for row in rows if row.fields.get("id") == ID]
+        ours = [row for row in rows if row.fields.get("id") == ID and row.fields.get("name") != BUNDLE]
         if len(ours) > 1:
             found.append(
                 f"the {ID} row is inserted twice, in {ours[0].file} and in {ours[-1].file}; "

@@ -1,0 +1,3 @@
+- insert:
+    - id: idlecompact
+      name: dsh-idlecompact
