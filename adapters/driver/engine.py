@@ -135,6 +135,11 @@ class Engine:
             self._notifying = self.model_notice = None
             self._drain(fsm.Closed(self.now()))
 
+    def exiting(self) -> None:
+        """Daemon threads are about to be stopped: let a commit finish, and let no other begin."""
+        if job := self._compacting:
+            job.argument.seal(timeout=5 * WIND_DOWN)
+
     def forked(self) -> None:
         """Forget the work of threads that the child does not have. The parent goes on with it."""
         self.lock, self._draining, self.gate.queue = threading.RLock(), False, []
@@ -416,11 +421,9 @@ _engines: WeakSet[Engine] = WeakSet()
 
 
 @atexit.register
-def _seal_all() -> None:
-    """Daemon threads are about to be stopped: let a commit finish, and let no other begin."""
+def _exiting() -> None:
     for engine in list(_engines):
-        if job := engine._compacting:
-            job.argument.seal(timeout=5 * WIND_DOWN)
+        engine.exiting()
 
 
 def _forked() -> None:

@@ -55,20 +55,23 @@ class Gate:
             self.holder, self.started = None, False
 
 
-class _Exit(Generic[R]):
+class Exit(Generic[R]):
     """An exit method that ends the turn even if Ctrl-C lands before the method's first line.
 
     `with` looks its exit method up before entering, and drops it when the block is left in any way. So
-    each lookup makes a new object, and the turn ends at the latest when that object is freed.
+    each lookup makes a new object, and the turn ends at the latest when that object is freed. The method
+    must not be `async def`. A context manager that wraps a turn gives `turn_of`, to find it.
     """
 
-    def __init__(self, method: Callable[..., R]) -> None:
-        self._method = method
+    def __init__(
+        self, method: Callable[..., R], turn_of: Callable[[Any], "Turn"] = lambda turn: turn
+    ) -> None:
+        self._method, self._turn_of = method, turn_of
 
-    def __get__(self, turn: "Turn | None", _: type) -> Callable[..., R]:
-        if turn is None:
+    def __get__(self, manager: object, _: type) -> Callable[..., R]:
+        if manager is None:
             return self._method
-        bound = partial(self._method, turn)
+        bound, turn = partial(self._method, manager), self._turn_of(manager)
         if not turn.entered:
             turn.watch = weakref.ref(bound, lambda _: turn.leave(KeyboardInterrupt))
         return bound
@@ -84,7 +87,7 @@ class Turn:
         self.entered = False
         self.admitted: Future[None] | None = None  # only a turn that must wait has one
         self.behind: telemetry.Cause | None = None  # what it last waited for
-        self.watch: object = None  # see `_Exit`
+        self.watch: object = None  # see `Exit`
         self._engine, self._timeout = engine, timeout
 
     def __enter__(self) -> Self:
@@ -100,13 +103,13 @@ class Turn:
                     await wait_for(admitted)
         return self
 
-    @_Exit
+    @Exit
     def __exit__(self, kind: type[BaseException] | None = None, *_: Any) -> None:
         self.leave(kind)
         if (saved := self._engine.until_saved()) and not running_loop():
             saved.result()
 
-    @_Exit
+    @Exit
     def __aexit__(self, kind: type[BaseException] | None = None, *_: Any) -> Awaitable[None]:
         self.leave(kind)
         return wait_for(self._engine.until_saved())

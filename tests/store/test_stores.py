@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from idlecompact import InvalidInput, MemoryStore
+from idlecompact import InvalidInput, MemoryStore, Policy
 from idlecompact.adapters.history.store.interface import open_store
 from idlecompact.adapters.history.store.sql import SqlStore
 from tests.store.rig import App
@@ -71,3 +71,14 @@ def test_a_bad_store_is_refused_at_once_and_no_password_is_shown(tmp_path, store
     with pytest.raises(InvalidInput, match=cause) as error:
         App("a", store=store.format(folder=tmp_path) if isinstance(store, str) else store)
     assert "secret" not in str(error.value)
+
+
+def test_a_record_of_format_2_opens_whole():
+    """It has a summary, a setting, an open question, and a yes that no worker has acted on."""
+    store = MemoryStore()
+    store.write("c", Path(__file__).with_name("format-2.json").read_text(encoding="utf-8"), 0, LATER)
+    app = App("b", store=store, policy=Policy(confirm="always"), confirm="deferred")
+    status = app.status_data("c")
+    assert (status["language"], status["state"], status["tokens"]) == ("zh", "scheduled", 85)
+    assert [app.turn(86), app.turn(20)] == ["by a", "by b"]
+    assert [job.reason for job in app.jobs] == ["confirmed"]

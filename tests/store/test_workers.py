@@ -181,7 +181,7 @@ def test_no_summary_follows_the_last_turn_on_any_worker(workers):
     assert (a.reports(), b.reports(), a.jobs, b.jobs) == ([], [], [], [])
 
 
-def test_a_frozen_workers_lease_runs_out_and_its_late_commit_is_refused(workers, monkeypatch, caplog):
+def test_a_frozen_workers_lease_runs_out_and_its_late_commit_is_refused(workers, monkeypatch):
     monkeypatch.setattr(engine, "LEASE", 0.5)
     monkeypatch.setattr(worker, "PATIENCE", 60)
     a, b = workers()
@@ -193,8 +193,8 @@ def test_a_frozen_workers_lease_runs_out_and_its_late_commit_is_refused(workers,
     until(lambda: a.jobs[0].committed)
     assert b.turn(20) is None
     a.link.flows.set()
-    assert (a.reports(), a.turn(20)) == ([], None)
-    assert "a summary of 'c' was dropped" in caplog.text
+    assert (a.reports(), a.turn(20)) == (["nothing"], None)
+    assert "was not used" in a.notices[-1].text
 
 
 def test_a_long_turn_keeps_its_lease(workers, monkeypatch, later):
@@ -273,7 +273,7 @@ def test_a_forgotten_conversation_does_not_come_back(workers):
     until(lambda: a.jobs)
     b.forget("c")
     a.may_finish.set()
-    assert (a.reports(), a.link.store.read("c"), a.turn(20)) == ([], None, None)
+    assert (a.reports(), a.link.store.read("c"), a.turn(20)) == (["nothing"], None, None)
 
 
 def test_closing_gives_the_lease_back(workers):

@@ -11,19 +11,20 @@ An engine that may not write the snapshot puts its events in the record's inbox,
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Protocol
 
 import attrs
 
 from idlecompact import fsm
-from idlecompact.adapters.driver.callbacks import Compaction, log
+from idlecompact.adapters import texts
+from idlecompact.adapters.driver.callbacks import Compaction, Notice, log
 from idlecompact.adapters.driver.engine import Engine
 from idlecompact.adapters.driver.gate import Turn
 from idlecompact.adapters.driver.jobs import running_loop, signal
 from idlecompact.adapters.driver.timers import Timer, timer
 from idlecompact.adapters.history.store.record import Message, Record, Step, rehearse
-from idlecompact.adapters.history.store.worker import Worker
+from idlecompact.adapters.history.store.worker import PATIENCE, Worker
 
 LEASE = 30.0  # seconds; it is renewed after a third of that
 WAIT = 0.1  # seconds between looks at a lease that a turn is waiting for
@@ -177,8 +178,22 @@ class SharedEngine(Engine):
             self._closed = True
             self._worker.owners.pop(self._id, None)
             super().close()
-            if self._until:
+            if self._until or self._outbox:
                 self.sync()
+
+    def exiting(self) -> None:
+        """Give the lease back, so that the next process need not wait for it to run out."""
+        super().exiting()
+        if self._until or self.saving:
+            self._wait_until_saved()
+            with self.lock:
+                self.close()
+                self._compacting, self.gate.started = None, False
+            self._wait_until_saved()
+
+    def _wait_until_saved(self) -> None:
+        if saved := self.until_saved():
+            wait([saved], 2 * PATIENCE)
 
     def forked(self) -> None:
         super().forked()
@@ -338,9 +353,12 @@ class SharedEngine(Engine):
 
     def _stand_down(self) -> None:
         """Another worker has the record, so our own work no longer counts. A running turn goes on."""
+        writing = self._compacting and not (self._compacting.argument.aborted.is_set() or self.gate.started)
         if self._summarised:
-            log.warning("a summary of %r was dropped: the conversation moved on elsewhere", self.name)
             self._load(self._dumped)
+        if self._summarised or writing:
+            text = texts.say(self.snapshot.policy.language, "summary_refused")
+            self.tell(Notice(text, fsm.Report("nothing"), self.name))
         self._outbox = [each for each in self._outbox if each["type"] in PASSED_ON]
         if not self._closed:
             self._until = 0

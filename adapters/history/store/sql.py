@@ -16,6 +16,12 @@ from idlecompact.fsm.checks import InvalidInput
 
 SWEEP_EVERY = 600  # seconds between deletions of expired rows
 TIMEOUT = 5  # seconds to connect, or to wait for SQLite's lock
+POSTGRES = {
+    "connect_timeout": TIMEOUT,
+    "keepalives_idle": TIMEOUT,  # with the next, so that a server that has vanished frees our threads
+    "tcp_user_timeout": 2000 * TIMEOUT,
+    "prepare_threshold": None,  # PgBouncer may be between
+}
 
 TABLE = sa.Table(
     "idlecompact",
@@ -44,8 +50,7 @@ class SqlStore:
         if parsed.get_backend_name() == "sqlite":
             parsed, options = _private_file(parsed), {"timeout": TIMEOUT}
         else:
-            parsed = parsed.set(drivername="postgresql+psycopg")
-            options = {"connect_timeout": TIMEOUT, "prepare_threshold": None}  # PgBouncer may be between
+            parsed, options = parsed.set(drivername="postgresql+psycopg"), POSTGRES
         self._engine = sa.create_engine(
             parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True
         )
