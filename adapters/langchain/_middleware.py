@@ -1,28 +1,34 @@
 """The middleware: what happens at the start of a run and around each model call."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing
-from typing import Any, TypeVar, Unpack, cast
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.summarization import DEFAULT_SUMMARY_PROMPT
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import AnyMessage, BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.tools import StructuredTool
-from langgraph.config import get_config
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
+from pydantic import Field, create_model
 
-from idlecompact.adapters.driver.driver import Options
-from idlecompact.adapters.langchain._conversation import Graph
-from idlecompact.adapters.langchain._run import Run
-from idlecompact.adapters.langchain._summariser import Summariser, refused
-from idlecompact.adapters.langchain._threads import Threads
-from idlecompact.fsm import InvalidInput
+from idlecompact.adapters import texts
+from idlecompact.adapters.history.conversation import Request
+from idlecompact.adapters.history.conversations import contained
+from idlecompact.adapters.history.store.driver import Options
+from idlecompact.adapters.history.view import READ_TOOL
+from idlecompact.adapters.langchain._dialect import reply_of, request_to
+from idlecompact.adapters.langchain._host import DEEP_SUMMARISER, check_agent
+from idlecompact.adapters.langchain._summariser import Writer
+from idlecompact.adapters.langchain._threads import G, Threads
+from idlecompact.fsm import Policy
+from idlecompact.fsm.checks import invalid
 
-G = TypeVar("G", bound=Graph)
-Request = ModelRequest[Any]
+Asked = ModelRequest[Any]
 Response = ModelResponse[Any]
 
 
@@ -33,6 +39,7 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         agent = compact.attach(create_agent(model, tools, middleware=[compact]))
 
     `model` writes the summaries, from `summary_prompt`, as in `SummarizationMiddleware`.
+    `stream_notices` puts warnings and questions in LangGraph's custom stream.
     """
 
     def __init__(
@@ -40,100 +47,113 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         model: str | BaseChatModel,
         *,
         summary_prompt: str = DEFAULT_SUMMARY_PROMPT,
+        stream_notices: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        Threads.__init__(self, Summariser(model, summary_prompt), options)
+        Threads.__init__(self, Writer(model, summary_prompt), stream_notices, options)
+        self._name = type(self).__name__
+        self._offered: tuple[list[Any], str] = [], ""  # the tools of the last call, and their schemas
+        say = partial(texts.say, (options.get("policy") or Policy()).language)
 
-        def compact_now() -> str:
-            return json.dumps(self._compact_now())
+        def tool(name: str, body: Callable[..., str], description: str, **fields: Any) -> StructuredTool:
+            schema = create_model(name, **fields)
+            return StructuredTool(name=name, func=body, description=description, args_schema=schema)
 
-        self.tools = [StructuredTool.from_function(compact_now, description=self._tool_description)]
+        note = str | None, Field(None, description=say("note_description"))
+        id, page = (str, Field(description=say("read_id"))), (int, Field(1, description=say("read_page")))
+        self.tools = [
+            tool("compact_now", self._compact_now, self._tool_description, note=note),
+            tool(READ_TOOL, self._read_back, say("read_description"), id=id, page=page),
+        ]
 
     def attach(self, agent: G) -> G:
-        """A copy of the agent whose runs are known to begin and end. Use it in place of the agent."""
-        if not (isinstance(agent, Pregel) and f"{self.name}.before_agent" in agent.nodes):
-            raise InvalidInput("attach() takes the result of create_agent(..., middleware=[this object])")
-        if getattr(agent, "idlecompact", None) is self:
-            return agent
-        start, base = self._start, cast(Any, type(agent))
+        """A copy of the compiled graph whose runs are known to begin and end. Use it in the graph's place."""
+        if not isinstance(agent, Pregel):
+            raise invalid("the agent", agent, "a compiled graph")
+        check_agent(agent, {type(self).__name__, self.name})
+        return agent if getattr(agent, "idlecompact", None) is self else self._attached(agent)
 
-        class Attached(base):  # type: ignore[misc, valid-type]  # a subclass, so that its copies stay attached
-            idlecompact = self
+    def wrap(self, model: Runnable[Any, BaseMessage]) -> Runnable[Sequence[Any], BaseMessage]:
+        """For a hand-built graph: `model`, with any tools bound, made to send the compacted messages."""
+        chat, settings = getattr(model, "bound", model), dict(getattr(model, "kwargs", {}))
+        tools = str(settings.get("tools", ""))
 
-            def stream(
-                self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
-            ) -> Iterator[Any]:
-                run, input, config = start(self, input, config)
-                yield from run.stream(super().stream(input, config, **kwargs))
+        def request(messages: Sequence[Any]) -> Request[BaseMessage]:
+            return request_to(chat, settings, tools, convert_to_messages(messages))
 
-            async def astream(
-                self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
-            ) -> AsyncIterator[Any]:
-                run, input, config = start(self, input, config)
-                async with aclosing(run.astream(super().astream(input, config, **kwargs))) as chunks:
-                    async for chunk in chunks:
-                        yield chunk
+        def call(messages: Sequence[Any], config: RunnableConfig, **more: Any) -> BaseMessage:
+            run, namespace = self._run()
+            with run.calling(namespace, more.pop("todos", None)) as conversation:
+                send = run.telling(partial(model.invoke, config=config, **more))
+                return conversation.call(request(messages), send, lambda reply: reply_of([reply]))
 
-        self._graph = attached = agent.copy()
-        attached.__class__ = Attached
-        return attached
+        async def acall(messages: Sequence[Any], config: RunnableConfig, **more: Any) -> BaseMessage:
+            run, namespace = self._run()
+            with run.calling(namespace, more.pop("todos", None)) as conversation:
+                send = run.telling(partial(model.ainvoke, config=config, **more))
+                return await conversation.acall(request(messages), send, lambda reply: reply_of([reply]))
+
+        return RunnableLambda(call, acall, name="IdleCompact")
+
+    # The hooks.
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def bind_backend(self, backend: object) -> None:
+        """Only `create_deep_agent` calls this, just before it lets a middleware replace one of its own."""
+        self._name = DEEP_SUMMARISER
 
     def before_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
-        run = self._run()
-        return run.conversation.update(state["messages"]) if run.active and not run.depth else None
+        """A nested graph's messages may be the outer graph's, so they are left alone."""
+        run, namespace = self._run()
+        with contained:
+            if run.active and not namespace and (update := run.thread.update(state["messages"])):
+                return {"messages": update}
+        return None
 
     async def abefore_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
         return self.before_agent(state, runtime)
 
-    def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
-        run = self._run()
-        conversation, driver = run.conversation, run.conversation.driver
-        run.interrupted = False
-        while run.active:
-            sent, tokens = conversation.measure(request)
-            if driver.make_room():
-                continue
-            try:
-                response = handler(conversation.with_notice(sent))
-            except Exception as error:
-                if run.active and refused(error) and driver.make_room(refused=True):
-                    continue
-                raise
-            if run.active:
-                conversation.answered(sent, tokens, response.result)
-            return response
-        return handler(request)
+    def wrap_model_call(self, request: Asked, handler: Callable[[Asked], Response]) -> Response:
+        run, namespace = self._run()
+        send = run.telling(lambda messages: handler(_with(request, messages)))
+        with run.calling(namespace, request.state.get("todos")) as conversation:
+            return conversation.call(self._request(request), send, lambda done: reply_of(done.result))
 
     async def awrap_model_call(
-        self, request: Request, handler: Callable[[Request], Awaitable[Response]]
+        self, request: Asked, handler: Callable[[Asked], Awaitable[Response]]
     ) -> Response:
-        run = self._run()
-        conversation, driver = run.conversation, run.conversation.driver
-        run.interrupted = False
-        while run.active:
-            sent, tokens = conversation.measure(request)
-            if await driver.amake_room():
-                continue
-            try:
-                response = await handler(conversation.with_notice(sent))
-            except Exception as error:
-                if run.active and refused(error) and await driver.amake_room(refused=True):
-                    continue
-                raise
-            if run.active:
-                conversation.answered(sent, tokens, response.result)
-            return response
-        return await handler(request)
+        run, namespace = self._run()
+        send = run.telling(lambda messages: handler(_with(request, messages)))
+        with run.calling(namespace, request.state.get("todos")) as conversation:
+            return await conversation.acall(self._request(request), send, lambda done: reply_of(done.result))
 
-    def _compact_now(self) -> dict[str, object]:
-        run = self._run()
-        if run.last:
-            return {"ok": False, "reason": "no-compaction-service"}
-        return run.conversation.driver.compact_now()
+    def _request(self, asked: Asked) -> Request[BaseMessage]:
+        tools, schemas = self._offered
+        if asked.tools != tools:
+            with contained:
+                schemas = str(
+                    [each if isinstance(each, dict) else convert_to_openai_tool(each) for each in asked.tools]
+                )
+                self._offered = list(asked.tools), schemas
+        history, system = asked.state["messages"], asked.system_prompt or ""
+        shown = None if asked.messages == history else asked.messages
+        return request_to(asked.model, asked.model_settings, schemas, history, shown, system)
 
-    def _run(self) -> Run:
-        configurable = get_config()["configurable"]
-        run: Run | None = configurable.get(self._key)
-        if run is None or run.depth != configurable["checkpoint_ns"].count("|"):
-            raise InvalidInput("this agent has the middleware but is not attached: use compact.attach(agent)")
-        return run
+    # The tools.
+
+    def _compact_now(self, note: str | None = None) -> str:
+        run, namespace = self._run()
+        if run.last or run.conversation(namespace) is not run.thread:
+            return json.dumps({"ok": False, "reason": "no-compaction-service"})
+        return json.dumps(run.thread.driver.compact_now(note))
+
+    def _read_back(self, id: str, page: int = 1) -> str:
+        run, namespace = self._run()
+        return run.conversation(namespace).read_back(id, page)
+
+
+def _with(request: Asked, messages: list[BaseMessage]) -> Asked:
+    return request.override(messages=cast(list[AnyMessage], messages))

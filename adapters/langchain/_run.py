@@ -1,26 +1,29 @@
-"""One run of the graph as a turn.
+"""One run of a graph as a turn.
 
 Middleware alone cannot do this: the checkpoint is loaded before its first hook, and none of its hooks runs
 when a run fails, is cancelled or is abandoned. Every way of running a graph goes through `stream` or
 `astream`, so those two are wrapped.
 """
 
-import asyncio
 import threading
-import time
-from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import aclosing, closing
-from typing import Any
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import ExitStack, aclosing, closing, contextmanager
+from typing import Any, TypeVar
 
+from langchain_core.messages import BaseMessage
 from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.config import get_stream_writer
 from langgraph.errors import GraphDrained, GraphInterrupt
 
-from idlecompact.adapters.driver.jobs import running_loop, timer, wait_for
-from idlecompact.adapters.langchain._conversation import Conversation, Graph, tolerated
-from idlecompact.adapters.langchain._store import Store
+from idlecompact.adapters.driver.callbacks import Notice, Question
+from idlecompact.adapters.history.conversation import Conversation
+from idlecompact.adapters.history.conversations import contained
+from idlecompact.adapters.langchain._host import Graph, path
+from idlecompact.adapters.langchain._thread import Binding, Thread
 
-UNREAD = 5.0  # seconds after which a stream that nobody reads no longer holds a waiting run back
+R = TypeVar("R")
+Send = Callable[[list[BaseMessage]], R]
 
 
 class Run(GraphCallbackHandler):
@@ -29,111 +32,131 @@ class Run(GraphCallbackHandler):
 
     def __init__(
         self,
-        conversation: Conversation,
-        graph: Graph,
-        saver: BaseCheckpointSaver[Any] | None,
-        *,
-        depth: int,
-        last: bool,
+        thread: Thread,
+        binding: Binding,
+        place: list[str],
         parent: "Run | None",
+        last: bool,
+        tells: bool,
     ) -> None:
-        self.conversation = conversation
-        self.depth = depth  # of graphs around it; if any, its messages may be theirs and are not rewritten
-        self.last = last  # no later run can be told to continue this conversation
+        self.thread = thread
         self.parent = parent  # the run that this one was started from
+        self.last = last  # no summary starts after it
         self.active = False  # it holds the turn
-        self.interrupted = False
-        self._graph, self._saver = graph, saver
-        self._turn = conversation.driver.turn(self)
-        self._unread: tuple[object, float] | None = None  # who was last given a chunk, and when
-        self._watch: threading.Timer | None = None
+        self._binding, self._place, self._tells = binding, place, tells
+        self._turn = thread.turn(self, last=last)
+        self._interrupted = False
+        self._calling = threading.Lock()
+        self._errands: dict[str, Conversation[BaseMessage]] = {}  # by namespace
+        self._news: deque[Notice | Question] = deque()
 
-    def stream(self, chunks: Generator[Any, None, None]) -> Iterator[Any]:
-        try:
-            self._queue()
-            self._turn.__enter__()
-            if store := self._begin():
-                with tolerated():
-                    self.conversation.take(store.read())
-            with closing(chunks):
-                for chunk in chunks:
-                    self._unread = _reader(), time.monotonic()
-                    yield chunk
-                    self._unread = None
-        finally:
-            store = self._end()
-        if store:
-            store.written.result()
+    # The turn.
+
+    def stream(self, chunks: Generator[Any, None, None]) -> Generator[Any, None, None]:
+        self.thread.bind(self._binding)
+        with ExitStack() as listening, self._turn, self._running(listening), closing(chunks):
+            yield from chunks
 
     async def astream(self, chunks: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+        self.thread.bind(self._binding)
+        with ExitStack() as listening:
+            async with self._turn:
+                with self._running(listening):
+                    async with aclosing(chunks):
+                        async for chunk in chunks:
+                            yield chunk
+
+    @contextmanager
+    def _running(self, listening: ExitStack) -> Iterator[None]:
+        """A question comes as the turn is left, so `listening` lasts longer than the turn."""
+        self.thread.bind(self._binding)  # again, as another run may have come and gone while this one waited
+        if self._tells:
+            listening.enter_context(self.thread.driver.listen(self._news.append))
+        self.active = True
         try:
-            self._queue()
-            await self._turn.__aenter__()
-            if store := self._begin():
-                with tolerated():
-                    self.conversation.take(await store.aread())
-            async with aclosing(chunks):
-                async for chunk in chunks:
-                    self._unread = _reader(), time.monotonic()
-                    yield chunk
-                    self._unread = None
+            yield
         finally:
-            store = self._end()
-        if store:
-            await wait_for(store.written)
+            self._finish()
+
+    def _finish(self) -> None:
+        self.active = False
+        if self._interrupted:  # the run that resumes it belongs to the same turn
+            self._turn.suspend()
+
+    def end(self) -> None:
+        """Leave the turn without waiting for the stream to close."""
+        self._finish()
+        self._turn.leave(GeneratorExit)
 
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
-        self.interrupted = True
+        self._interrupted = True
 
     def on_chain_error(self, error: BaseException, **_: Any) -> None:
         """A reader may stop at the chunk that shows an interrupt, which comes before `on_interrupt`."""
-        self.interrupted |= isinstance(error, GraphInterrupt | GraphDrained)
+        self._interrupted |= isinstance(error, GraphInterrupt | GraphDrained)
 
-    def _queue(self) -> None:
-        self.conversation.runs.append(self)
-        if len(self.conversation.runs) > 1:
-            self._dislodge(_reader())
+    # Model calls.
 
-    def _dislodge(self, reader: object = None) -> None:
-        """End a run whose stream is open but abandoned: its reader is starting this one, or has gone."""
-        runs = self.conversation.runs
-        if self.active or self not in runs:
-            return
-        for run in list(runs):
-            if (unread := run._unread) and (unread[0] is reader or time.monotonic() - unread[1] >= UNREAD):
-                run._end()
-        self._watch = timer(UNREAD / 5, self._dislodge)
+    def conversation(self, namespace: str) -> Conversation[BaseMessage]:
+        """The run's own, or that of a subagent which has the middleware and is not attached itself."""
+        if path(namespace) == self._place:
+            return self.thread
+        if namespace not in self._errands:
+            self._errands[namespace] = self.thread.branch()
+        return self._errands[namespace]
 
-    def _begin(self) -> Store | None:
-        """Returns the store if it should be read: while a write is under way, this process knows best."""
-        self.active = True
-        if self._watch:
-            self._watch.cancel()
-        conversation = self.conversation
-        conversation.loop = running_loop()
-        store = conversation.bind(self._graph, self._saver) if self._saver else None
-        conversation.begin()
-        return store if store and store.written.done() else None
-
-    def _end(self) -> Store | None:
-        conversation = self.conversation
-        try:
-            conversation.runs.remove(self)
-        except ValueError:  # it was dislodged
-            return None
-        active, self.active = self.active, False
-        if not active:  # it was cancelled while it waited, and has left the queue
-            return None
-        if self.last:
-            conversation.driver.close()
-        if self.interrupted:  # the run that resumes it belongs to the same turn
-            conversation.save()
-            self._turn.suspend()
+    @contextmanager
+    def calling(self, namespace: str, todos: object = None) -> Iterator[Conversation[BaseMessage]]:
+        """The conversation for a model call. Of parallel calls, only the first is the run's own."""
+        self._interrupted = False
+        conversation = self.conversation(namespace)
+        if conversation is self.thread and self.active and self._calling.acquire(blocking=False):
+            try:
+                with contained:
+                    conversation.driver.tasks(_open(todos))
+                yield conversation
+            finally:
+                self._calling.release()
+                self._tell()
         else:
-            self._turn.__exit__()
-        conversation.release()
-        return conversation.store
+            if conversation is self.thread or conversation.driver.in_turn:
+                conversation = conversation.branch()
+            with conversation.turn(object(), last=True):
+                yield conversation
+
+    # The custom stream.
+
+    def telling(self, send: Send[R]) -> Send[R]:
+        """`send`, after what has come up so far has gone into the stream."""
+
+        def told(messages: list[BaseMessage]) -> R:
+            self._tell()
+            return send(messages)
+
+        return told
+
+    def last_chunks(self, graph: Graph, options: dict[str, Any]) -> Iterator[object]:
+        """What came up after the last model call, in the shape that `graph.stream(**options)` gives."""
+        mode = options.get("stream_mode") or graph.stream_mode
+        for news in self._drained() if "custom" in mode else ():
+            if options.get("version") == "v2":
+                yield {"type": "custom", "ns": (), "data": news}
+            else:
+                head = [()] * bool(options.get("subgraphs")) + ["custom"] * isinstance(mode, list)
+                yield (*head, news) if head else news
+
+    def _tell(self) -> None:
+        for news in self._drained():
+            get_stream_writer()(news)
+
+    def _drained(self) -> Iterator[dict[str, Any]]:
+        while self._news:
+            yield {"idlecompact": self._news.popleft().to_dict()}
 
 
-def _reader() -> object:
-    return (running_loop() and asyncio.current_task()) or threading.current_thread()
+def _open(todos: object) -> list[str]:
+    return [
+        str(todo.get("content"))
+        for todo in (todos if isinstance(todos, list) else ())
+        if isinstance(todo, dict) and todo.get("status") in ("pending", "in_progress")
+    ]

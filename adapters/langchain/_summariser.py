@@ -1,88 +1,104 @@
-"""LangChain's own summariser, made to see every message."""
+"""One call of the model that writes summaries."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+import re
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from langchain.agents.middleware import SummarizationMiddleware
-from langchain_core.exceptions import ContextOverflowError
+from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage, get_buffer_string
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import TAG_NOSTREAM
 
 from idlecompact.adapters.driver.callbacks import Aborted, Compaction
-from idlecompact.adapters.history.summaries import Pieces, tail_start, too_long
-from idlecompact.adapters.langchain._meter import size, window_of
-from idlecompact.adapters.langchain._summary import summary_message
+from idlecompact.adapters.history.summariser import Piece, Summariser, Written
+from idlecompact.adapters.history.tokens import estimate_tokens
+from idlecompact.adapters.langchain._dialect import SUMMARY_SOURCE, reply_of, window_of
+from idlecompact.adapters.langchain._host import can_stream
+from idlecompact.fsm.checks import invalid
 
 T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop | None
 
-
-def refused(error: Exception) -> bool:
-    """Whether a request was too long. Not every integration raises the error that LangChain has for it."""
-    return isinstance(error, ContextOverflowError) or too_long(error)
+_CONFIG: RunnableConfig = {"metadata": SUMMARY_SOURCE, "tags": [TAG_NOSTREAM]}
+_FINISH = "finish_reason", "stop_reason", "stopReason", "done_reason", "status"  # each provider has its key
+_NO_STREAM = re.compile(r"\bstream|generation chunks", re.IGNORECASE)
 
 
 def blocking(call: Callable[[], T], acall: Callable[[], Coroutine[Any, Any, T]], loop: Loop) -> T:
     """Background work uses sync methods, as they outlive the turn's loop. Some classes have only async."""
     try:
         return call()
-    except (NotImplementedError, ValueError) as error:  # the latter from ChatOpenAI with an async `api_key`
-        async_only = isinstance(error, NotImplementedError) or "Sync client is not available" in str(error)
-        if not (async_only and loop and loop.is_running()):
+    except Exception as error:
+        if not (_async_only(error) and loop and loop.is_running()):
             raise
     return asyncio.run_coroutine_threadsafe(acall(), loop).result()
 
 
-def evicted(messages: Sequence[AnyMessage], newest: float) -> Sequence[AnyMessage]:
-    """What to summarise. The last eighth stays, or else the last step if it is within `newest` tokens."""
-    cut = tail_start(messages, size, _is_result, sum(map(size, messages)) / 8)
-    last = next((i for i in reversed(range(len(messages))) if not _is_result(messages[i])), 0)
-    step = messages[last:]
-    unanswered = step and isinstance(step[0], AIMessage) and len(step[0].tool_calls) >= len(step)
-    return messages[: min(cut, last) if unanswered or sum(map(size, step)) <= newest else cut]
+class Writer:
+    """The reply is streamed where it can be, because only a stream can be stopped half-way."""
 
-
-class Summariser(SummarizationMiddleware[Any, Any]):
     def __init__(self, model: str | BaseChatModel, prompt: str) -> None:
-        super().__init__(model, summary_prompt=prompt, trim_tokens_to_summarize=None)
+        self._model = init_chat_model(model) if isinstance(model, str) else model
+        self._prompt = prompt
+        self._streams = isinstance(self._model, BaseChatModel) and can_stream(self._model)
+        try:
+            usable = prompt.format(messages="") != prompt.format(messages="some")
+        except (KeyError, IndexError, ValueError):
+            usable = False
+        if not usable:
+            raise invalid("summary_prompt", prompt, "a format string whose only field is {messages}")
 
-    def summarise(self, messages: Sequence[AnyMessage], job: Compaction, loop: Loop) -> str:
-        pieces = Pieces[AnyMessage](map(_in_full, messages), _text, HumanMessage, window_of(self.model))
-        while piece := pieces.next():
-            if job.aborted.is_set():
-                raise Aborted
-            if pieces.summary:
-                piece.insert(0, summary_message(pieces.summary))
-            try:
-                calls = partial(self._create_summary, piece), partial(self._acreate_summary, piece)
-                pieces.done(blocking(*calls, loop))
-            except Exception as error:
-                if not (refused(error) and pieces.halve()):
-                    raise
-        return pieces.summary
+    def summariser(self, loop: Callable[[], Loop]) -> Summariser:
+        """`loop` gives that of the conversation's last run."""
+        window, overhead = partial(window_of, self._model), estimate_tokens(self._prompt)
+        return Summariser(lambda piece: self._write(piece, loop()), window, overhead, self._streams)
 
-    def _overflow_retry_prompt(self, messages: list[AnyMessage]) -> None:
-        """The base class would try again with the middle of the history cut out."""
+    def _write(self, piece: Piece, loop: Loop) -> Written:
+        prompt = f"{self._prompt.format(messages=piece.transcript)}\n\n{piece.note}".rstrip()
+        reply = self._stream(prompt, piece.job) if self._streams else None
+        if reply is None:
+            piece.job.stoppable = False
+            calls = (
+                partial(self._model.invoke, prompt, _CONFIG),
+                partial(self._model.ainvoke, prompt, _CONFIG),
+            )
+            reply, self._streams = blocking(*calls, loop), False
+        return Written(reply.text, _finish(reply), reply_of([reply]).input_tokens, sent=prompt)
+
+    def _stream(self, prompt: str, job: Compaction) -> AIMessage | None:
+        """`None` if this model or its server turns out to have no proper streams."""
+        chunks: list[AIMessageChunk] = []
+        hosted = hasattr(self._model, "stream_usage")  # OpenAI's and Anthropic's protocols
+        options: dict[str, Any] = {"stream_usage": True} if hosted else {}
+        try:
+            stream = cast(
+                Generator[AIMessageChunk, None, None], self._model.stream(prompt, _CONFIG, **options)
+            )
+            with closing(stream):
+                for chunk in stream:
+                    if job.aborted.is_set():
+                        raise Aborted
+                    chunks.append(chunk)
+        except Exception as error:
+            if chunks or not (_async_only(error) or _NO_STREAM.search(str(error))):
+                raise
+            return None
+        reply = add_ai_message_chunks(*chunks)
+        return None if hosted and not _finish(reply) else reply  # it may have been cut off
 
 
-def _is_result(message: AnyMessage) -> bool:
-    return isinstance(message, ToolMessage)
+def _finish(reply: AIMessage) -> str | None:
+    blocks = (block for block in reply.content if isinstance(block, dict))
+    if reply.additional_kwargs.get("refusal") or any(block.get("type") == "refusal" for block in blocks):
+        return "refusal"
+    return next((str(word) for key in _FINISH if (word := reply.response_metadata.get(key))), None)
 
 
-def _text(message: AnyMessage) -> str:
-    return get_buffer_string([message], format="xml")
-
-
-def _in_full(message: AnyMessage) -> AnyMessage:
-    """LangChain's prompt shows only the start of a text document or of a server tool's result."""
-    if isinstance(message.content, str):
-        return message
-    blocks = [
-        {"type": "text", "text": str(block.get("text") or block.get("output") or "")}
-        if isinstance(block, dict) and block.get("type") in ("text-plain", "server_tool_result")
-        else block
-        for block in message.content
-    ]
-    return message.model_copy(update={"content": blocks})
+def _async_only(error: Exception) -> bool:
+    """The second is ChatOpenAI's, when its `api_key` is an async function."""
+    return isinstance(error, NotImplementedError) or "Sync client is not available" in str(error)

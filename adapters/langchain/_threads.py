@@ -1,125 +1,149 @@
-"""Which conversation a run belongs to, and the app's controls over a thread that may live elsewhere."""
+"""Which conversation a run belongs to."""
 
-import asyncio
-import re
-import time
 import uuid
-from concurrent.futures import wait
-from contextlib import suppress
-from typing import Any
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
+from typing import Any, TypeVar, cast
 
-from langchain_core.messages import AIMessage, convert_to_messages
+from attrs import evolve
+from langchain_core.messages import AIMessage, SystemMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._config import ensure_config, merge_configs  # langchain_core's inherit differently
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.config import get_config
 
-from idlecompact.adapters.driver.driver import Options
-from idlecompact.adapters.driver.jobs import wait_for
+from idlecompact.adapters.driver.jobs import running_loop
 from idlecompact.adapters.history.conversations import Conversations
-from idlecompact.adapters.langchain._conversation import Conversation, Graph, tolerated
+from idlecompact.adapters.history.store.driver import Options
+from idlecompact.adapters.langchain import _host
+from idlecompact.adapters.langchain._checkpoints import Checkpoints
+from idlecompact.adapters.langchain._dialect import SUMMARY_SOURCE
+from idlecompact.adapters.langchain._host import Graph
 from idlecompact.adapters.langchain._run import Run
-from idlecompact.adapters.langchain._store import Store
-from idlecompact.adapters.langchain._summariser import Summariser
-from idlecompact.adapters.langchain._summary import first_turn, is_summary
+from idlecompact.adapters.langchain._summariser import Writer
+from idlecompact.adapters.langchain._thread import Binding, Thread
+from idlecompact.fsm import InvalidInput, Policy
+
+G = TypeVar("G", bound=Graph)
+
+LAST_TURN = "idlecompact_last_turn"  # in the metadata of a run after which no summary is to start
+UNTHREADED = "message/"  # begins the name of a conversation that goes by the id of its first message
 
 
-class Threads(Conversations[Conversation]):
-    def __init__(self, summariser: Summariser, options: Options) -> None:
-        Conversations.__init__(self, lambda name: Conversation(name, summariser, options), options)
-        self._key = f"__pregel_idlecompact_{id(self)}"  # of the run in its config; streams hide this prefix
-        self._graph: Graph | None = None
+class Threads(Conversations[Thread]):
+    def __init__(self, writer: Writer, stream_notices: bool, options: Options) -> None:
+        Conversations.__init__(self, self._thread, options)
+        self._writer, self._stream_notices, self._options = writer, stream_notices, options
+        self._key = f"{_host.HIDDEN}idlecompact_{id(self)}"  # of the run in its config
+        self._checkpoints = Checkpoints()
+        self._binding: Binding | None = None  # for a thread that has had no run here
 
-    def status(self, conversation: str) -> str:
-        held, store = self._stored(conversation)
-        if store:
-            with tolerated(), suppress(asyncio.InvalidStateError):
-                return held.status(store.read())
-        return held.driver.status()
+    def _thread(self, name: str) -> Thread:
+        if name.startswith(UNTHREADED):
+            return Thread(name, self._writer, self._options)
+        store = self._checkpoints if (given := self._options.get("store")) is None else given
+        thread = Thread(name, self._writer, self._options | {"store": store})
+        self._checkpoints.threads[name] = thread
+        if self._binding:
+            thread.bind(self._binding)
+        return thread
 
-    def request(self, conversation: str) -> dict[str, object]:
-        return self._fresh(conversation).driver.request()
+    def _attached(self, graph: G) -> G:
+        start, base = self._start, cast(Any, type(graph))
 
-    def configure(self, conversation: str, **settings: object) -> None:
-        self._fresh(conversation).driver.configure(**settings)
+        class Attached(base):  # type: ignore[misc, valid-type]  # a subclass, so that its copies stay attached
+            idlecompact = self
 
-    def settle(self, conversation: str | None = None, timeout: float | None = None) -> bool:
-        end = time.monotonic() + (timeout or 0)
-        if not super().settle(conversation, timeout):
-            return False
-        writes = [each.store.written for each in self._held(conversation) if each.store]
-        return not wait(writes, None if timeout is None else end - time.monotonic()).not_done
+            def stream(
+                self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+            ) -> Iterator[Any]:
+                run, input, config = start(self, input, config)
+                yield from run.thread.streams.read(
+                    run.stream(super().stream(input, config, **kwargs)), run.end
+                )
+                yield from run.last_chunks(self, kwargs)
 
-    async def asettle(self, conversation: str | None = None) -> None:
-        await super().asettle(conversation)
-        for each in self._held(conversation):
-            if each.store:
-                await wait_for(each.store.written)
+            async def astream(
+                self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+            ) -> AsyncIterator[Any]:
+                run, input, config = start(self, input, config)
+                chunks = run.astream(super().astream(input, config, **kwargs))
+                async with aclosing(run.thread.streams.aread(chunks, run.end)) as read:
+                    async for chunk in read:
+                        yield chunk
+                for chunk in run.last_chunks(self, kwargs):
+                    yield chunk
 
-    def _held(self, conversation: str | None) -> list[Conversation]:
-        return super()._held(None if conversation is None else str(conversation))
-
-    def _stored(self, thread: str) -> tuple[Conversation, Store | None]:
-        """A conversation, and its store if another process may know more than this one."""
-        held = self._pool.get(str(thread))
-        if not held.store and self._graph and isinstance(self._graph.checkpointer, BaseCheckpointSaver):
-            held.bind(self._graph, self._graph.checkpointer)
-        return held, held.store if held.store and held.store.written.done() and held.driver.at_rest else None
-
-    def _fresh(self, thread: str) -> Conversation:
-        held, store = self._stored(thread)
-        if store:
-            with tolerated(), suppress(asyncio.InvalidStateError):  # an async saver, on its own loop
-                held.take(store.read())
-        return held
+        attached = graph.copy()
+        attached.__class__ = Attached
+        self._binding = Binding.of(attached, attached.checkpointer)
+        for thread in self._held(None):
+            if not thread.binding:
+                thread.bind(self._binding)
+        return attached
 
     def _start(
         self, graph: Graph, input: Any, config: RunnableConfig | None
     ) -> tuple[Run, Any, RunnableConfig]:
         """The run, and the input and config to give the graph."""
-        configurable = ensure_config(graph.config, config)["configurable"]
-        namespace, thread = configurable.get("checkpoint_ns", ""), configurable.get("thread_id")
+        whole = _host.ensure_config(graph.config, config)
+        configurable = whole["configurable"]
+        place, name = _host.path(configurable.get("checkpoint_ns", "")), configurable.get("thread_id")
         saver = None
-        if thread is None or namespace:
-            scope = f"{thread}/{re.sub(r':[^|]*', '', namespace)}/" if namespace else ""
-            held, input = self._recognise(input, scope)
+        if name is None or place:
+            thread, input = self._recognise(input, f"{name}/{'/'.join(place)}/" if place else "")
         else:
-            held = self._pool.get(str(thread))
-            saver = configurable.get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
+            thread, saver = (
+                self._pool.get(str(name)),
+                configurable.get(_host.CHECKPOINTER, graph.checkpointer),
+            )
 
-        parent = outer = ensure_config()["configurable"].get(self._key)
-        while outer and held:
-            if outer.active and outer.conversation is held:  # it would wait for itself
-                held = None
+        parent = outer = _host.ensure_config()["configurable"].get(self._key)
+        while outer and thread:
+            if outer.active and outer.thread is thread:  # it would wait for itself
+                thread = saver = None
             outer = outer.parent
+        binding = Binding.of(graph, saver, running_loop())
         run = Run(
-            held or self._make(uuid.uuid4().hex),
-            graph,
-            saver if held and isinstance(saver, BaseCheckpointSaver) else None,
-            depth=namespace.count("|") + 1 if namespace else 0,
-            last=held is None,
-            parent=parent,
+            thread or self._passing(),
+            binding,
+            place,
+            parent,
+            last=not thread or bool(whole["metadata"].get(LAST_TURN)),
+            tells=self._stream_notices,
         )
-        if run.last:
-            run.conversation.driver.configure(enabled=False)  # which leaves the rescue
-        return run, input, merge_configs(config, {"configurable": {self._key: run}, "callbacks": [run]})
+        return run, input, _host.merge_configs(config, {"configurable": {self._key: run}, "callbacks": [run]})
 
-    def _recognise(self, input: Any, scope: str) -> tuple[Conversation | None, Any]:
+    def _passing(self) -> Thread:
+        """A conversation that no later run can be told to continue. It is only ever rescued."""
+        policy = evolve(self._options.get("policy") or Policy(), enabled=False)
+        return Thread(uuid.uuid4().hex, self._writer, self._options | {"policy": policy, "store": None})
+
+    def _recognise(self, input: Any, scope: str) -> tuple[Thread | None, Any]:
         """With no thread of its own, a conversation goes by the id of its first message."""
         given = input.get("messages", []) if isinstance(input, dict) else []
         messages, opening = list(given) if isinstance(given, list) else [given], True
         for index, each in enumerate(messages):  # only as far as needed: the history may be long
-            [messages[index]] = convert_to_messages([each])
-            if isinstance(messages[index], AIMessage) or is_summary(messages[index]):
+            [message] = [messages[index]] = convert_to_messages([each])
+            if isinstance(message, AIMessage) or SUMMARY_SOURCE.items() <= message.additional_kwargs.items():
                 opening = False
                 break
-        if (index := first_turn(messages)) == len(messages):
+        first = next((message for message in messages if not isinstance(message, SystemMessage)), None)
+        if not first:
             return None, input
-        first = messages[index]
         if not first.id:
             if scope or not opening:  # a subagent's errand, or a history that is made anew for each turn
                 return None, input
             first.id = str(uuid.uuid4())
-        if opening and (earlier := self._pool.pop(scope + first.id)) and earlier.driver.at_rest:
+        name = UNTHREADED + scope + first.id
+        if opening and (earlier := self._pool.pop(name)) and earlier.driver.at_rest:
             earlier.driver.close()  # the same message object opens another conversation
-        return self._pool.get(scope + first.id), {**input, "messages": messages}
+        return self._pool.get(name), {**input, "messages": messages}
+
+    def _run(self) -> tuple[Run, str]:
+        """From inside a node: its run, and the namespace of its graph."""
+        try:
+            configurable = get_config()["configurable"]
+            return configurable[self._key], _host.namespace_of_graph(configurable["checkpoint_ns"])
+        except (KeyError, RuntimeError):
+            raise InvalidInput(
+                "this graph is not attached: run the result of compact.attach(agent)"
+            ) from None

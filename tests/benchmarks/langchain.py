@@ -1,4 +1,12 @@
-"""The LangChain adapter beside the host's own `SummarizationMiddleware`, in real runs."""
+"""The LangChain adapter beside the host's own `SummarizationMiddleware`, in real runs.
+
+Cost per step: one agent has both middlewares, so they meet the same histories, and neither compacts. The
+built-in's cost is the CPU time of its check. Ours is that of our hooks, of entering and leaving the turn,
+and of reading and writing the record on the store's threads, over a turn of six model calls, divided by
+six. Figures are medians. `InMemorySaver` is the checkpointer.
+
+Side by side: the conversations of `workload`, with the built-in triggered at 75% and shown every message.
+"""
 
 import time
 import uuid
@@ -15,9 +23,10 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
 
+from idlecompact.adapters.history.store.engine import SharedEngine
 from idlecompact.adapters.langchain import IdleCompact
-from idlecompact.adapters.langchain._store import Store
 from tests.benchmarks import workload
 from tests.benchmarks.rows import row
 from tests.langchain.rig import Played, call, thread
@@ -67,28 +76,30 @@ def working_agent(middleware, saver):
 
 
 def timed_agent(watch, saver):
-    """One agent with both, so that they meet the same histories. Ours includes the turn's start and end."""
-
     class Ours(IdleCompact):
         before_agent = watch.around("ours", IdleCompact.before_agent)
 
         def wrap_model_call(self, request, handler):
             return watch.around("ours", super().wrap_model_call)(request, watch.around("ours", handler, -1))
 
-        def _start(self, *args):
-            run, *rest = watch.around("ours", super()._start)(*args)
-            stream, timed, untimed = run.stream, watch.around("ours", list), watch.around("ours", list, -1)
-
-            def graph(chunks):
-                yield from untimed(chunks)
-
-            run.stream = lambda chunks: timed(stream(graph(chunks)))
-            return run, *rest
-
     class Peer(SummarizationMiddleware):
         before_model = watch.around("peer", SummarizationMiddleware.before_model)
 
     return working_agent(lambda model: [Peer(model, trigger=TRIGGER), Ours(model)], saver)
+
+
+def timed_turn(watch, agent, input, **options):
+    """Ours is the time of the attached graph's stream, less that of the plain graph's inside it."""
+    stream = Pregel.stream
+
+    def plain(*args, **kwargs):
+        yield from watch.around("ours", list, -1)(stream(*args, **kwargs))
+
+    with (
+        patch.object(Pregel, "stream", plain),
+        patch.object(SharedEngine, "_run", watch.around("store", SharedEngine._run)),
+    ):
+        return watch.around("ours", list)(agent.stream(input, stream_mode="values", **options))[-1]
 
 
 def past(messages):
@@ -108,10 +119,9 @@ def step_costs(messages, saver):
         stored = {"config": thread(name), "durability": "exit"} if saver else {}  # spares the host's writes
         for turns in (first, later, later, later):
             watch.clear()
-            with patch.object(Store, "_write", watch.around("write", Store._write)):
-                result = agent.invoke({"messages": [*history, HumanMessage("go")]}, **stored)
+            result = timed_turn(watch, agent, {"messages": [*history, HumanMessage("go")]}, **stored)
             history = [] if saver else result["messages"]
-            turns.append([1e6 * each / CALLS for each in (watch["ours"] + watch["write"], watch["peer"])])
+            turns.append([1e6 * each / CALLS for each in (watch["ours"] + watch["store"], watch["peer"])])
     return [list(map(median, zip(*turns, strict=True))) for turns in (first, later)]
 
 

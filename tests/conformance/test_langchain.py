@@ -4,12 +4,13 @@ import threading
 from collections import defaultdict
 
 from idlecompact.testing import Conformance
-from tests.conformance.monitored import Monitored
-from tests.langchain.rig import AsyncRig, Rig
+from tests.conformance.monitored import Monitored, MonitoredHistory
+from tests.langchain.rig import AnthropicRig, AsyncRig, DeepRig, GraphRig, Rig
+from tests.providers import LACKS
 
 
 class CallersHistory(Rig):
-    """No checkpointer and no thread id. No observer either, so the driver holds quiet readings back."""
+    """No checkpointer and no thread id."""
 
     def __init__(self, world):
         super().__init__(world, saver=None, observer=None)
@@ -27,8 +28,23 @@ class CallersHistory(Rig):
         self.histories[conversation] = []
 
 
-class TestInvoke(Monitored):
-    host = Rig
+NO_STOP = {"stop": "a plain call cannot be cancelled from another thread"}
+
+
+class TestInvoke(MonitoredHistory):
+    host, lacks = Rig, NO_STOP
+
+
+class TestAnthropic(MonitoredHistory):
+    host, lacks = AnthropicRig, LACKS["anthropic"]
+
+
+class TestStateGraph(MonitoredHistory):
+    host, lacks = GraphRig, NO_STOP
+
+
+class TestDeepAgent(Monitored):
+    host = DeepRig
 
 
 class TestAstream(Monitored):

@@ -9,8 +9,8 @@ def start():
     """Makes rigs, and checks at the end that none of them lost a message."""
     rigs = []
 
-    def start(world=None, **options):
-        rigs.append(Rig(world or World(), observer=None, **options))  # as most users run it
+    def start(world=None, host=Rig, **options):
+        rigs.append(host(world or World(), observer=None, **options))  # as most users run it
         return rigs[-1]
 
     yield start

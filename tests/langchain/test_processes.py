@@ -62,7 +62,7 @@ def test_a_process_that_ends_in_mid_compaction_loses_nothing(tmp_path, how):
             first.process.stdin.close()
             assert first.process.wait(60) == 0
     with worker(tmp_path / "db") as second:
-        assert "compacting" in second("status", "t")
+        assert second("status", "t")["state"] == "compacting"
         assert second.turn("t", "4") == {"words": conversation("1234"), "summarised": False}
         assert second("settle")
         assert second.turn("t", "5") == {"words": conversation("12345"), "summarised": True}

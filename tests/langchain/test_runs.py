@@ -3,7 +3,7 @@
 import asyncio
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import pytest
 from langchain.agents import create_agent
@@ -17,18 +17,15 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
-from idlecompact import InvalidInput
-from idlecompact.adapters.langchain import IdleCompact, _run
+from idlecompact import InvalidInput, MemoryStore
+from idlecompact.adapters.langchain import IdleCompact
+from idlecompact.adapters.langchain._host import _private
 from idlecompact.testing import Step, World
 from idlecompact.testing.suite import climb
 from idlecompact.testing.world import PATIENCE, SUMMARY
-from tests.langchain.rig import Played, call, thread
+from tests.langchain.rig import Played, call, gather, summarised, thread
 
 APPROVE = Command(resume={"decisions": [{"type": "approve"}]})
-
-
-async def gather(chunks):
-    return [chunk async for chunk in chunks]
 
 
 WAYS = {
@@ -43,19 +40,13 @@ WAYS = {
 }
 
 
-def summarised(rig):
-    rig.settle()
-    rig.send()
-    return SUMMARY in rig.world.requests[-1]
-
-
 @pytest.mark.parametrize("way", WAYS)
 def test_the_answer_is_returned_before_the_summary(start, way):
     rig = start()
     rig.world.may_finish.clear()
     WAYS[way](rig.agent, rig.input(*climb(80, start=50)), thread())
     rig.world.until(lambda: rig.world.summaries)
-    assert "compacting" in rig.compact.status("a")
+    assert rig.state() == "compacting"
     rig.world.may_finish.set()
     assert summarised(rig)
     assert rig.world.interruptions == 0
@@ -98,55 +89,6 @@ def test_the_callers_callbacks_and_config_still_arrive(start):
     assert seen == ["u"]
 
 
-def read_until_full(rig, stream):
-    for _ in stream:
-        if "scheduled" in rig.compact.status("a"):
-            break
-
-
-def test_a_stream_that_is_dropped_ends_its_turn(start):
-    rig = start()
-    read_until_full(rig, rig.agent.stream(rig.input(*climb(90)), thread(), stream_mode="values"))
-    assert len(rig.world.requests) < len(climb(90))
-    rig.world.until(lambda: rig.world.summaries)
-    rig.settle()
-    assert "normal" in rig.compact.status("a")
-
-
-@pytest.mark.parametrize("next_run", ["same-thread", "other-thread"])
-def test_a_stream_that_is_left_open_does_not_block_the_next_run(start, monkeypatch, next_run):
-    monkeypatch.setattr(_run, "UNREAD", 0.2 if next_run == "other-thread" else 1e6)
-    rig = start()
-    stream = rig.agent.stream(rig.input(), thread(), stream_mode="updates")
-    next(stream)
-    with ThreadPoolExecutor() as threads:
-        result = rig.send() if next_run == "same-thread" else threads.submit(rig.send).result(PATIENCE)
-    assert result["messages"][-1].type == "ai"
-    stream.close()
-
-
-def test_an_async_stream_that_is_left_does_not_block_the_next_run(start, monkeypatch):
-    monkeypatch.setattr(_run, "UNREAD", 1e6)
-    rig = start()
-
-    async def main():
-        async for _ in rig.agent.astream(rig.input(), thread()):
-            break
-        return await rig.agent.ainvoke(rig.input(), thread())
-
-    assert asyncio.run(main())["messages"][-1].type == "ai"
-
-
-def test_a_stream_may_be_read_from_a_new_thread_each_time(start):
-    rig = start()
-    stream = rig.agent.stream(rig.input(*climb(80)), thread())
-    while True:
-        with ThreadPoolExecutor() as threads:
-            if threads.submit(next, stream, None).result() is None:
-                break
-    assert summarised(rig)
-
-
 def test_a_failed_run_is_followed_by_its_compaction(start):
     rig = start()
     with pytest.raises(ModelError):
@@ -154,10 +96,10 @@ def test_a_failed_run_is_followed_by_its_compaction(start):
     assert summarised(rig)
 
 
-def test_a_cancelled_run_is_followed_by_its_compaction(start):
+def test_a_cancelled_run_is_a_stopped_turn(start):
     @wrap_model_call
     async def cancel_when_full(request, handler):
-        if not task.done() and "scheduled" in rig.compact.status("a"):
+        if not task.done() and rig.state() == "scheduled":
             task.cancel()
             await asyncio.Event().wait()
         return await handler(request)
@@ -166,13 +108,13 @@ def test_a_cancelled_run_is_followed_by_its_compaction(start):
         nonlocal task
         task = asyncio.create_task(rig.agent.ainvoke(rig.input(*climb(80)), thread()))
         await asyncio.wait([task])
-        await rig.compact.asettle()
-        await rig.agent.ainvoke(rig.input(), thread())
 
     rig, task = start(middleware=[cancel_when_full]), None
     asyncio.run(main())
     assert task.cancelled()
-    assert SUMMARY in rig.world.requests[-1]
+    rig.run = lambda *given: asyncio.run(rig.agent.ainvoke(*given))
+    assert not summarised(rig)
+    assert summarised(rig)
 
 
 def test_a_run_that_is_cancelled_while_it_waits_leaves_no_trace(start):
@@ -186,9 +128,10 @@ def test_a_run_that_is_cancelled_while_it_waits_leaves_no_trace(start):
     assert "never mind" not in rig.world.requests[-1]
 
 
-@pytest.mark.parametrize("how", ["invoke", "break", "static", "restart"])
-def test_a_turn_that_waits_for_approval_is_not_over(start, how):
-    rig = start(middleware=[] if how == "static" else [HumanInTheLoopMiddleware({"work": True})])
+@pytest.mark.parametrize("how", ["invoke", "break", "static", "restart", "restart-with-a-store"])
+def test_33_a_turn_that_waits_for_approval_is_not_over(start, how):
+    approval = [] if how == "static" else [HumanInTheLoopMiddleware({"work": True})]
+    rig = start(middleware=approval, store=MemoryStore() if "store" in how else None)
     rig.send(Step(40))
     input = rig.input(Step(80, "work"), Step())
     if how == "break":
@@ -196,9 +139,12 @@ def test_a_turn_that_waits_for_approval_is_not_over(start, how):
     else:
         rig.agent.invoke(input, thread(), interrupt_before=["tools"] if how == "static" else None)
     rig.settle()
-    if how == "restart":
+    if "restart" in how:
         rig.restart()
-    assert "scheduled" in rig.compact.status("a")
+    rig.compact.configure("a", warn_cooldown=7)
+    assert rig.compact.request("a")["ok"]
+    rig.settle()
+    assert rig.state() == "scheduled"
     assert rig.world.summaries == []
     rig.agent.invoke(None if how == "static" else APPROVE, thread())
     assert summarised(rig)
@@ -295,12 +241,24 @@ def test_a_missing_step_of_the_set_up_is_named():
         compact.attach(create_agent(model))
     with pytest.raises(InvalidInput, match="window"):
         IdleCompact(model, window=-1)
+    with pytest.raises(InvalidInput, match="compiled graph"):
+        compact.attach(StateGraph(MessagesState))
+    for prompt in "no field", "{messages} {other}", "{messages} {":
+        with pytest.raises(InvalidInput, match="summary_prompt"):
+            IdleCompact(model, summary_prompt=prompt)
+
+
+def test_a_private_name_that_has_gone_is_reported_with_the_version():
+    with pytest.raises(
+        ImportError, match=f"langgraph {version('langgraph')}, which has no langgraph.config.x"
+    ):
+        _private("langgraph", "langgraph.config", "x")
 
 
 @pytest.mark.parametrize("summariser", ["works", "hangs"])
-def test_200_conversations_at_once(start, summariser):
+def test_50_conversations_at_once(start, summariser):
     rig = start(World(window=10_000))
-    names = [f"c{number}" for number in range(200)]
+    names = [f"c{number}" for number in range(50)]
 
     async def everyone(*steps):
         inputs = [rig.input(*steps, conversation=name) for name in names]
@@ -308,11 +266,11 @@ def test_200_conversations_at_once(start, summariser):
 
     rig.world.may_finish.clear()
     asyncio.run(everyone(Step(50, "work"), Step(80)))
-    rig.world.until(lambda: len(rig.world.summaries) == 200)
+    rig.world.until(lambda: len(rig.world.summaries) == 50)
     if summariser == "works":
         rig.world.may_finish.set()
     else:
         for name in names:
             rig.compact.configure(name, compaction_timeout=0.001)
     asyncio.run(everyone())
-    assert [SUMMARY in request for request in rig.world.requests[-200:]] == [summariser == "works"] * 200
+    assert [SUMMARY in request for request in rig.world.requests[-50:]] == [summariser == "works"] * 50

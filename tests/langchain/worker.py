@@ -50,7 +50,7 @@ def main(url):
     def end():
         turns.pop().join()
         request = requests.pop()
-        return {"words": words(request), "summarised": "Here is a summary" in request[0].text}
+        return {"words": words(request), "summarised": "This summary replaces" in request[0].text}
 
     def hold(stage):
         stages[stage].reached.clear()
@@ -68,7 +68,7 @@ def main(url):
             "reached": lambda stage: stages[stage].reached.wait(60),
             "release": lambda stage: stages[stage].open.set(),
             "settle": lambda: compact.settle(timeout=60),
-            "status": compact.status,
+            "status": compact.status_data,
             "request": compact.request,
         }
         for line in sys.stdin:
