@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from idlecompact.testing.checker import NEAR
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from idlecompact.testing.history import HistoryConformance
 
 WINDOW = 20_000
-EXAMPLES = os.environ.get("IDLECOMPACT_EXAMPLES")  # set it for a longer run, with a new seed
+EXAMPLES = os.environ.get("IDLECOMPACT_EXAMPLES")  # set it for a run with a new seed, that shrinks
 
 
 @frozen
@@ -109,6 +109,7 @@ def explore(suite: "HistoryConformance") -> None:
     @settings(
         max_examples=int(EXAMPLES or 25),
         derandomize=not EXAMPLES,
+        phases=[Phase.generate, *[Phase.shrink] * bool(EXAMPLES)],  # shrinking may take minutes
         database=None,
         deadline=None,
         report_multiple_bugs=False,

@@ -77,6 +77,8 @@ class Provider:
     ) -> None:
         """Raise `Invalid` for a request that is malformed."""
         _check_calls(messages)
+        if (alternate or self.thinking == "bound") and messages[-1].role == "assistant":
+            raise Invalid("the conversation must end with a user's message or a tool's result")
         if alternate:
             _check_roles(messages)
         if self.thinking == "signed":
@@ -108,8 +110,6 @@ def _check_calls(messages: Sequence[Message]) -> None:
             raise Invalid(f"the tool call {min(waiting)} is not followed by its result")
         else:
             waiting = set(message.calls)
-    if not messages or messages[-1].role == "assistant":
-        raise Invalid("the conversation must end with a user's message or a tool's result")
 
 
 def _check_roles(messages: Sequence[Message]) -> None:
