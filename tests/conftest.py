@@ -7,4 +7,5 @@ os.environ.update(
     LANGSMITH_TRACING="false",
     LANGCHAIN_TRACING_V2="false",
     DSH_TELEMETRY_DISABLED="1",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
 )

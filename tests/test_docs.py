@@ -44,7 +44,7 @@ def test_a_fragment_is_quoted_from_code_that_a_test_runs(code):
     lines = {line.strip() for line in code.splitlines()} - {"", "..."}
     sources = [
         path.read_text(encoding="utf-8")
-        for glob in ("examples/*.py", "tests/**/*.py")
+        for glob in ("examples/**/*.py", "tests/**/*.py")
         for path in ROOT.glob(glob)
     ]
     assert any(lines <= {line.strip() for line in source.splitlines()} for source in sources)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from attrs import frozen
 
+from idlecompact.adapters import triggers
 from idlecompact.adapters.acp._rpc import Json, objects, part
 
 
@@ -21,12 +22,12 @@ class Agent:
 def identify(info: Json) -> Agent:
     name = str(info.get("name")).lower()
     if name.endswith("claude-agent-acp"):
-        return Agent(lambda window: min(window - 33_000, window * 96 // 100), measures_afterwards=False)
-    if name.endswith("codex-acp"):  # it reports 95% of the window, and compacts at 90%
-        return Agent(lambda window: window * 90 // 95)
-    if name == "opencode":  # it keeps up to 32,000 tokens free for the output
+        return Agent(triggers.claude_code, measures_afterwards=False)
+    if name.endswith("codex-acp"):
+        return Agent(triggers.codex)
+    if name == "opencode":
         first = str(info.get("version")).startswith("1.")
-        return Agent(lambda window: max(window - 32_000, window // 2), False, compacts_as_a_turn=first)
+        return Agent(triggers.opencode, measures_afterwards=False, compacts_as_a_turn=first)
     return Agent()
 
 

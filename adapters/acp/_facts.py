@@ -48,5 +48,5 @@ class Facts:
 
     @property
     def usage(self) -> Json:
-        sizes = {"window": self.window, "host_limit": max(self.agent.trigger(self.window), 0)}
+        sizes = {"window": self.window, "host_limit": self.agent.trigger(self.window)}
         return {"type": "usage", "tokens": self.tokens, "model": self.model, **(sizes if self.window else {})}

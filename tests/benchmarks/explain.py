@@ -4,6 +4,9 @@ Times are CPU time in this process, the least of a few runs, so start-up does no
 """
 
 import io
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
@@ -16,6 +19,7 @@ from idlecompact.cli import main
 from idlecompact.explain import workload
 from tests.benchmarks.rows import row
 from tests.explain.rig import Recorder, recording
+from tests.explain.test_logs import claude_log, write
 
 TURNS = 400  # a usual journal: about 5,000 events
 CONVERSATIONS = 50  # a usual set of recordings: about 13,000 steps
@@ -51,6 +55,23 @@ def _recordings(folder, scale):
     return folder
 
 
+def _logs(folder, scale):
+    """100 MB of Claude Code's logs for each unit of `scale`, at 5 kB a record."""
+    (folder := folder / f"logs-{scale}").mkdir()
+    records = [each if isinstance(each, int) else each | {"text": "x" * 5_000} for each in claude_log(100)]
+    text = write(folder / "0.jsonl", records).read_text()
+    for number in range(1, 38 * scale):  # with ids of its own, or it would be taken for a branch
+        (folder / f"{number}.jsonl").write_text(text.replace('"id": "', f'"id": "{number}-'))
+    return folder
+
+
+def _peak_megabytes(folder):
+    child = subprocess.Popen(
+        [sys.executable, "-m", "idlecompact", "simulate", folder], stdout=subprocess.DEVNULL
+    )
+    return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+
+
 def _lines(path):
     return sum(file.read_bytes().count(b"\n") for file in (path.iterdir() if path.is_dir() else [path]))
 
@@ -75,10 +96,13 @@ def measure() -> list[dict]:
         folder = Path(name)
         journals = [_journal(folder, scale) for scale in (1, 10)]
         recordings = [_recordings(folder, scale) for scale in (1, 10)]
+        logs = [_logs(folder, scale) for scale in (1, 10)]
         return [
             _scaling("replay", journals),
             _scaling("replay --html", journals, "--html"),
             _scaling("simulate on a journal", journals),
             _scaling("simulate on recordings", recordings),
+            _scaling("simulate on 1 GB and 100 MB of logs", logs),
+            row("MB of memory for those logs", *map(_peak_megabytes, reversed(logs))),
             _recording_cost(folder),
         ]

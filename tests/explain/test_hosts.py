@@ -11,7 +11,7 @@ from pydantic_ai.usage import RequestUsage
 
 from idlecompact.adapters.langchain import IdleCompact as Middleware
 from idlecompact.adapters.pydantic_ai import IdleCompact
-from idlecompact.explain import workload
+from idlecompact.explain import sources
 from idlecompact.explain.replay import replay
 from tests.dsh.model import Reply
 from tests.dsh.rig import OVER, SMALL, Dsh, work
@@ -21,7 +21,7 @@ def read(path):
     result = replay(path)
     assert (result.differing, result.bad_lines) == ([], [])
     assert "secret" not in path.read_text(encoding="utf-8")
-    (replayed,), (conversation,) = result.conversations.values(), workload.load([path], print)
+    (replayed,), (conversation,) = result.conversations.values(), sources.load([path], print)
     return replayed.counts(), conversation
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from idlecompact import InvalidInput, fsm
 from idlecompact.explain import replay as replaying
-from idlecompact.explain import timeline, workload
+from idlecompact.explain import sources, timeline
 from idlecompact.explain.page import page
 from idlecompact.fsm.events import EVENTS
 from idlecompact.fsm.machine import Machine
@@ -252,6 +252,6 @@ def test_no_damaged_field_crashes_a_reader(tmp_path_factory, number, part, key, 
     )
     assert "<svg" in "".join(page(result))
     try:
-        workload.load([path], print)
+        sources.load([path], print)
     except InvalidInput as error:
         assert str(error).startswith(f"{path}:{number}: ")  # noqa: PT017 - it need not raise

@@ -8,7 +8,7 @@ import pytest
 
 from idlecompact import fsm
 from idlecompact.adapters.journal import Journal, previous
-from idlecompact.explain import peers, simulation, workload
+from idlecompact.explain import peers, simulation, sources, workload
 from idlecompact.explain.workload import Conversation, Turn
 from idlecompact.fsm.machine import Machine
 from idlecompact.fsm.table import TABLE
@@ -31,7 +31,7 @@ def rows(cli):
 
 
 def load(*paths):
-    return workload.load(paths, pytest.fail)
+    return sources.load(paths, pytest.fail)
 
 
 def totals(*turns, contender=peers.DEFAULT):

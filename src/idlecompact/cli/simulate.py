@@ -2,8 +2,10 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from attrs import asdict
@@ -11,9 +13,11 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from idlecompact.adapters.texts import plain
-from idlecompact.explain import lines, peers, simulation, workload
+from idlecompact.explain import lines, peers, simulation, sources, workload
 from idlecompact.explain.timeline import counted
 from idlecompact.fsm import checks
+
+T = TypeVar("T")
 
 CAVEAT = """\
 "In a turn" counts summaries that replace the history between two steps of a turn. Waiting is the
@@ -36,11 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         type=Path,
-        metavar="FILE_OR_DIR",
-        help="journals or recordings (default: synthetic)",
+        metavar="HOST_OR_PATH",
+        help=f"{', '.join(peers.HOSTS)}, or logs, journals or recordings (default: synthetic)",
     )
     add("--threshold", action="append", type=float, metavar="RATIO", help="one to try; may be repeated")
-    add("--window", type=int, metavar="TOKENS", help=f"default: a journal's own, or {simulation.WINDOW}")
+    add("--window", type=int, metavar="TOKENS", help=f"default: the source's own, or {simulation.WINDOW}")
     add(
         "--compaction-seconds",
         type=float,
@@ -62,33 +66,61 @@ def run(args: argparse.Namespace) -> int:
         conversations = _load(args.paths)
     else:
         conversations = workload.synthetic(args.conversations, args.seed, args.window or simulation.WINDOW)
-    progress = tqdm(conversations, "Simulating", unit=" conversations", leave=False, disable=None)
-    results = simulation.simulate(progress, contenders, args.window, args.compaction_seconds)
-    joined = [workload.end_to_end(conversations)]
-    in_dsh = simulation.simulate(joined, peers.DSH, peers.DSH_WINDOW, args.compaction_seconds)
-
-    turns = [turn for conversation in conversations for turn in conversation.turns]
     report = {
         "simulation": True,
         "workload": "recorded" if args.paths else f"synthetic, seed {args.seed}",
-        "conversations": len(conversations),
-        "turns": len(turns),
-        "steps": sum(len(turn.growth) for turn in turns),
-        "windows": sorted({args.window or each.window or simulation.WINDOW for each in conversations}),
         "compaction_seconds": args.compaction_seconds,
-        "results": _rows(results),
-        "dsh_results": _rows(in_dsh),
+        **_sizes(conversations, args),
     }
+    if others := [each for each in conversations if not each.host]:
+        joined = [workload.end_to_end(others)]
+        in_dsh = simulation.simulate(joined, peers.DSH, peers.DSH_WINDOW, args.compaction_seconds)
+        report |= {**_compare(others, contenders, args), "dsh_results": _rows(in_dsh)}
+    hosts = {host: [each for each in conversations if each.host == host] for host in peers.HOSTS}
+    report["hosts"] = [_in_host(host, logs, args) for host, logs in hosts.items() if logs]
     print(orjson.dumps(report, option=orjson.OPT_INDENT_2).decode() if args.json else _table(report))
     return 0
 
 
 def _load(paths: list[Path]) -> list[workload.Conversation]:
     skipped: list[lines.BadLine] = []
-    conversations = workload.load(paths, skipped.append)
-    for line in lines.summary(skipped):
-        print(f"idlecompact: {plain(line, 2000)}", file=sys.stderr)
-    return conversations
+    try:
+        return sources.load(paths, skipped.append, partial(_progress, "Reading", "files"))
+    finally:
+        for line in lines.summary(skipped):
+            print(f"idlecompact: {plain(line, 2000)}", file=sys.stderr)
+
+
+def _progress(doing: str, unit: str, items: list[T]) -> Iterable[T]:
+    return tqdm(items, doing, unit=f" {unit}", leave=False, disable=None)
+
+
+def _sizes(conversations: list[workload.Conversation], args: argparse.Namespace) -> dict[str, Any]:
+    turns = [turn for conversation in conversations for turn in conversation.turns if not turn.repeated]
+    return {
+        "conversations": len(conversations),
+        "turns": len(turns),
+        "steps": sum(len(turn.growth) for turn in turns),
+        "windows": sorted({args.window or each.window or simulation.WINDOW for each in conversations}),
+    }
+
+
+def _compare(
+    conversations: list[workload.Conversation],
+    contenders: list[simulation.Contender],
+    args: argparse.Namespace,
+) -> dict[str, Any]:
+    progress = _progress("Simulating", "conversations", conversations)
+    results = simulation.simulate(progress, contenders, args.window, args.compaction_seconds)
+    return {"results": _rows(results), "advice": peers.advice(results)}
+
+
+def _in_host(host: str, logs: list[workload.Conversation], args: argparse.Namespace) -> dict[str, Any]:
+    sizes = _sizes(logs, args)
+    contenders = peers.in_host(host, args.threshold or peers.THRESHOLDS, sizes["windows"])
+    names = "compactions", "interruptions", "wait_seconds"
+    happened = {name: round(sum(getattr(each, name) for each in logs)) for name in names}
+    return {"host": host, **sizes, "happened": happened, **_compare(logs, contenders, args)}
 
 
 def _rows(results: dict[simulation.Contender, simulation.Totals]) -> list[dict[str, Any]]:
@@ -99,17 +131,26 @@ def _rows(results: dict[simulation.Contender, simulation.Totals]) -> list[dict[s
 
 
 def _grid(rows: list[dict[str, Any]]) -> str:
-    cells = [[*(row[name] for name in _COLUMNS), row["cost"] / 1e6] for row in rows]
+    cells = [[*map(row.get, _COLUMNS), row["cost"] / 1e6 if "cost" in row else None] for row in rows]
     return tabulate(cells, [*_COLUMNS.values(), "cost"], intfmt=",", floatfmt=",.1f")
 
 
+def _counts(sizes: dict[str, Any]) -> str:
+    return counted({noun: sizes[f"{noun}s"] for noun in ("conversation", "turn", "step")})
+
+
 def _table(report: dict[str, Any]) -> str:
-    sizes = counted({noun: report[f"{noun}s"] for noun in ("conversation", "turn", "step")})
     windows = " or ".join(f"{window:,}" for window in report["windows"])
-    return (
-        f"A simulation, not a measurement: {sizes} ({report['workload']}).\n"
-        f"The window is {windows} tokens, and a compaction takes {report['compaction_seconds']:g} s.\n\n"
-        f"{_grid(report['results'])}\n\n"
-        f"In DSH, whose window is {peers.DSH_WINDOW:,} tokens, with the conversations laid end to end:\n\n"
-        f"{_grid(report['dsh_results'])}\n\n{CAVEAT}"
-    )
+    parts = [
+        f"A simulation, not a measurement: {_counts(report)} ({report['workload']}).\n"
+        f"The window is {windows} tokens, and a compaction takes {report['compaction_seconds']:g} s."
+    ]
+    if "results" in report:
+        in_dsh = (
+            f"In DSH, whose window is {peers.DSH_WINDOW:,} tokens, with the conversations laid end to end:"
+        )
+        parts += _grid(report["results"]), report["advice"], in_dsh, _grid(report["dsh_results"])
+    for each in report["hosts"]:
+        rows = [{"policy": "what really happened", **each["happened"]}, *each["results"]]
+        parts += f"{peers.HOSTS[each['host']][0]}: {_counts(each)}.", _grid(rows), each["advice"]
+    return "\n\n".join((*parts, CAVEAT))

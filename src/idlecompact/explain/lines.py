@@ -1,7 +1,10 @@
 """Reads files of JSON lines, and the steps in a journal. A bad line is named by its file and number."""
 
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from idlecompact.fsm.guards import MAX_NOTE
 MAX_LINE = 2**26  # characters; a host's log may hold images
 MAX_TASKS = 2**20  # no line on the wire can name more
 
+_SURROGATE = re.compile(r"(?<=\\)u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _START = journal.START.decode()
 _SHAPE = {
     "conversation": (str, "a string"),
@@ -26,12 +30,12 @@ _SHAPE = {
 @frozen
 class BadLine:
     path: Path
-    number: int
+    number: int  # 0 for the whole file
     cause: str
     cut_off: bool = False  # by a crash or a full disk, which is nobody's mistake
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.number}: {self.cause}"
+        return f"{self.path}:{self.number}: {self.cause}" if self.number else f"{self.path}: {self.cause}"
 
 
 @define
@@ -46,17 +50,39 @@ class Line:
 
 def read(path: Path) -> Iterator[Line | BadLine]:
     """Each line that is not blank, as an object or as what is wrong with it. One too long is refused."""
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, text in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
-            if len(text) > MAX_LINE and not text.endswith("\n"):
-                raise InvalidInput(f"{path}:{number}: the line is longer than {MAX_LINE:,} characters")
-            if text := text.strip():
-                line = _parse(path, number, text)
-                if isinstance(line, BadLine) and (start := text.rfind(_START)) > 0:
-                    # Another process appended in the instant that this line was cut off.
-                    yield _cut_off(path, number)
-                    line = _parse(path, number, text[start:])
-                yield line
+    for number, text in enumerate(_texts(path), 1):
+        if len(text) > MAX_LINE and not text.endswith("\n"):
+            raise InvalidInput(f"{path}:{number}: the line is longer than {MAX_LINE:,} characters")
+        if text := text.strip():
+            line = _parse(path, number, text)
+            if isinstance(line, BadLine) and _SURROGATE.search(text):  # JavaScript has cut a character in two
+                line = _parse(path, number, _SURROGATE.sub("ufffd", text))
+            if isinstance(line, BadLine) and (start := text.rfind(_START)) > 0:
+                # Another process appended in the instant that this line was cut off.
+                yield _cut_off(path, number)
+                line = _parse(path, number, text[start:])
+            yield line
+
+
+def _texts(path: Path) -> Iterator[str]:
+    """DSH and Codex compress their logs."""
+    if path.suffix not in (".zst", ".zstd"):
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            yield from iter(partial(file.readline, MAX_LINE + 1), "")
+        return
+    try:
+        zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    except ImportError:
+        raise InvalidInput(
+            f'{path}: to read a compressed log, run pip install ".[dsh]" in the clone'
+        ) from None
+    try:
+        with zstd.open(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            yield from iter(partial(file.readline, MAX_LINE + 1), "")
+    except EOFError:  # its host is still writing it
+        yield "{"  # which reads as a line that is cut off
+    except zstd.ZstdError as error:
+        raise InvalidInput(f"{path}: {error}") from None
 
 
 def _parse(path: Path, number: int, text: str) -> Line | BadLine:
@@ -122,4 +148,8 @@ def tasks(count: object) -> tuple[str, ...]:
 def summary(bad: Iterable[BadLine], most: int = 10) -> list[str]:
     """The first few, those that are not merely cut off first."""
     lines = [str(line) for line in sorted(bad, key=lambda line: line.cut_off)]
-    return lines if len(lines) <= most else [*lines[:most], f"{len(lines) - most:,} more lines were skipped"]
+    return (
+        lines
+        if len(lines) <= most
+        else [*lines[:most], f"{len(lines) - most:,} more lines or files were skipped"]
+    )

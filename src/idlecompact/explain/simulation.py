@@ -67,6 +67,7 @@ def simulate(
         for contender, totals in results.items():
             host = _Host(contender, totals, size, seconds, prompt)
             for turn in conversation.turns:
+                host.totals = Totals() if turn.repeated else totals
                 host.run(turn)
     return results
 

@@ -1,20 +1,12 @@
-"""What a simulation replays: the growth of conversations, from recordings, journals or a seed."""
+"""What a simulation replays: the growth of conversations, recorded or from a seed."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from math import exp, inf, log
-from pathlib import Path
 from statistics import NormalDist
-from typing import Any
 
-from attrs import Factory, define, field
-
-from idlecompact.adapters import journal
-from idlecompact.explain import lines
-from idlecompact.explain.lines import BadLine, Line
-from idlecompact.fsm import Closed, InvalidInput, Restarted, TurnEnded, TurnStarted, Usage, checks
+from attrs import Factory, define
 
 
 @define
@@ -22,6 +14,7 @@ class Turn:
     growth: list[int] = Factory(list)  # in tokens, before each step
     pause: float = inf  # seconds until the next turn
     seconds: list[float] = Factory(list)  # that each step took
+    repeated: bool = False  # another log has it too, so it is replayed but not counted
 
 
 @define
@@ -29,77 +22,14 @@ class Conversation:
     prompt: int = 0  # the size of the first step
     turns: list[Turn] = Factory(list)
     window: int = 0  # if the source says
-
-
-def _whole(value: Any) -> Any:
-    """A data frame with gaps saves its counts as 1200.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-@define
-class _Row:
-    """One line of a recording."""
-
-    t: float = field(validator=checks.seconds)
-    kind: str = field(validator=checks.one_of("user", "step", "turn_end", "compaction"))
-    tokens: int = field(converter=_whole, validator=checks.count)
-
-
-def load(paths: Iterable[Path], warn: Callable[[BadLine], None]) -> list[Conversation]:
-    """Read recordings and journals. A line that a crash cut off goes to `warn`; any other bad one raises."""
-    found = [
-        conversation
-        for parts in _sources(paths)
-        for conversation in _read(_good(chain.from_iterable(map(lines.read, parts)), warn))
-        if conversation.prompt
-    ]
-    if not found:
-        raise InvalidInput("the files hold no turn with a measured step, so there is nothing to simulate")
-    return found
-
-
-def _sources(paths: Iterable[Path]) -> list[list[Path]]:
-    """Each file once, however often it is named, and a journal's rotated part with its journal."""
-    files: dict[Path, list[Path]] = {}
-    for path in paths:
-        inside = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
-        if not inside:
-            raise InvalidInput(f"{path} holds no .jsonl file")
-        files |= {file.resolve(): lines.parts(file) for file in inside}
-    rotated = {part.resolve() for parts in files.values() for part in parts[:-1]}
-    return [parts for file, parts in files.items() if file not in rotated]
-
-
-def _good(source: Iterable[Line | BadLine], warn: Callable[[BadLine], None]) -> Iterator[Line]:
-    """A journal may go on after a crash. A recording has one writer, so only its last line can be cut off."""
-    cut = None
-    for line in source:
-        if isinstance(line, Line):
-            if cut and journal.KEY not in line.data:
-                raise InvalidInput(f"{cut.path}:{cut.number}: the line is cut off, but is not the last")
-            yield line
-        elif line.cut_off:
-            cut = cut or line
-            warn(line)
-        else:
-            raise InvalidInput(str(line))
-
-
-def _read(source: Iterator[Line]) -> list[Conversation]:
-    if (first := next(source, None)) is None:
-        return []
-    take = _take_journal if journal.KEY in first.data else _take_recording
-    builders: defaultdict[str, _Builder] = defaultdict(_Builder)
-    for line in chain([first], source):
-        try:
-            take(line, builders)
-        except InvalidInput as error:
-            raise InvalidInput(str(line.bad(error))) from None
-    return [conversation for builder in builders.values() for conversation in builder.finish()]
+    host: str | None = None  # whose log it is; the rest is what really happened there
+    compactions: int = 0
+    interruptions: int = 0
+    wait_seconds: float = 0
 
 
 @define
-class _Builder:
+class Builder:
     """Turns sizes into growth: the rise from one step to the next, none for a fall or across a compaction."""
 
     current: Conversation = Factory(Conversation)
@@ -153,46 +83,6 @@ class _Builder:
     def finish(self) -> list[Conversation]:
         self.step(self.projected)
         return [*self.earlier, self.current]
-
-
-def _take_recording(line: Line, builders: defaultdict[str, _Builder]) -> None:
-    data, builder = line.data, builders[""]
-    fields: Any = data.get("t"), data.get("kind"), data.get("tokens") if data.get("kind") == "step" else 0
-    row = _Row(*fields)
-    builder.now = row.t
-    match row.kind:
-        case "step":
-            builder.step(row.tokens)
-        case "user":
-            builder.start(row.t)
-        case "turn_end":
-            builder.end(row.t)
-        case _:
-            builder.compact()
-
-
-def _take_journal(line: Line, builders: defaultdict[str, _Builder]) -> None:
-    event, before = lines.event(line), line.data["before"]
-    after = before | line.data["changed"]
-    builder = builders[line.data["conversation"]]
-    builder.now = event.at
-    builder.reopened |= "now" not in before  # a snapshot that has seen no event
-    live = after.get("reading", "live") == "live"
-    match event:
-        case TurnStarted() if before.get("turn", "idle") == "idle":
-            builder.start(event.at)
-        case TurnEnded() | Restarted() | Closed():
-            builder.end(event.at)
-        case Usage(tokens=tokens) if tokens and live:
-            turns = builder.current.turns
-            if after.get("turn", "idle") != "idle":
-                builder.read(tokens, event.projected)
-            elif turns and not turns[-1].growth:  # this host measures only once the turn has ended
-                builder.step(tokens)
-        case _ if not live and before.get("reading", "live") == "live":
-            builder.compact()
-    if (window := after.get("window")) and window != builder.current.window:
-        builder.current.window = Usage(0, 0, window).window or 0  # refuses one that is no size
 
 
 # The median, 90th and 99th percentile in real coding conversations.
