@@ -35,7 +35,7 @@ class Compactor(Generic[M]):
         if not (cut := self._cut(rows, job)):
             raise Declined("nothing")
         end = rows[cut.row].place if cut.row < len(rows) else len(history.entries)
-        kept = history.entries[self.turn : end] if cut.keeps_prompts else []
+        kept = [] if cut.prompts_from is None else history.entries[rows[cut.prompts_from].place : end]
         originals = view.rows(view.shown if history.dialect.redacts else history)
         transcript = transcribe(row.entry.read for row in originals if history.start <= row.place < end)
         scale = self.memory.meter.scale

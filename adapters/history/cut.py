@@ -13,7 +13,7 @@ SUMMARY_ROOM = 500  # tokens by which a summary is expected to outgrow the one b
 
 class Cut(NamedTuple):
     row: int  # the first that stays
-    keeps_prompts: bool = False  # the last turn's prompts before it stay too
+    prompts_from: int | None = None  # the prompts from this row on stay too
 
 
 class Cutter:
@@ -25,6 +25,7 @@ class Cutter:
     def __init__(
         self, rows: Sequence[Row], turn: int, floor: int, marks: Marks, size: Callable[[int], int]
     ) -> None:
+        self._rows, self._floor = rows, floor
         self._reads = reads = [row.entry.read for row in rows]
         self._turn, self._marks, self._size = turn, marks, size
         self._after = [*accumulate((row.entry.tokens for row in reversed(rows)), initial=0)][::-1]
@@ -44,7 +45,12 @@ class Cutter:
         for cut in [*fitting, *self._valid_steps()[-1:]]:
             if self._size(self._left(cut)) <= threshold:
                 return self._cut(cut)
-        return Cut(self._cuts[-1]) if self._finished else self._everything()
+        if not self._finished:
+            return self._everything()
+        prompts = [row for row in range(turn + 1, len(self._reads)) if self._reads[row].role == "prompt"]
+        if prompts:  # the turn has several, and they have had their answer
+            return Cutter(self._rows, prompts[-1], self._floor, self._marks, self._size).at_idle(keep)
+        return Cut(len(self._reads))
 
     def in_turn(self, summary: int, refused: bool, last_chance: bool) -> Cut | None:
         """Earlier turns go first. The running turn loses steps, oldest first, only if it must."""
@@ -71,7 +77,7 @@ class Cutter:
     def _cut(self, row: int) -> Cut | None:
         """A cut that keeps the last turn's prompts, if that leaves anything to summarise."""
         if any(read.role in ("reply", "result") for read in self._reads[self._turn : row]):
-            return Cut(row, keeps_prompts=True)
+            return Cut(row, self._turn)
         row = min(row, self._turn)
         return Cut(row) if row and self._earlier else None
 
@@ -98,7 +104,7 @@ class Cutter:
         waiting: set[str] = set()
         said = ""
         for index, read in enumerate(reads):
-            if read.role in ("prompt", "reply") and read.role != said:
+            if read.role in ("prompt", "reply") and (read.role != said or index == self._turn):
                 cuts.append(index)
                 waiting = set()
             if read.answers in made:

@@ -77,6 +77,8 @@ class Ledger(Generic[M]):
         found = None
         for index in reversed(range(self.start, place)):
             role = self.entries[index].read.role
+            if found == self.opening or (role == "summary" and index < self.opening):
+                break  # a prompt that a summary kept has had its reply
             if role == "prompt":
                 found = index
             elif found is not None and role in ("reply", "result"):

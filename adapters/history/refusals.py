@@ -26,9 +26,9 @@ _TOO_LONG = re.compile(
 _THINKING = re.compile(
     r"signature.*thinking|thinking.*(signature|bound to|cannot be modified)", re.IGNORECASE
 )
-_NUMBER = r"(\d[\d,]{2,}\d)"
+_NUMBER = r"(\d[\d,]{2,}\d)(?![\d,]* \+)"  # not a term of a sum
 _LIMIT = re.compile(
-    rf"(?:> |n_ctx\W+|(?:context (?:length|size|window)|(?:input|model|prompt) length|limit|tokens allowed)"
+    rf"(?:> |n_ctx\W+|(?:context (?:length|size|window)|(?:input|model|prompt) length|limit|max input tokens)"
     rf"(?: is only| is| of|:) \(?|(?:context (?:length|size)|tokens allowed) \(|supports up to ){_NUMBER}"
     rf"|{_NUMBER} maximum",
     re.IGNORECASE,

@@ -17,7 +17,7 @@ from idlecompact.fsm.events import Outcome
 from idlecompact.fsm.policy import Language
 
 SMALLEST_PIECE = 256  # tokens; a summariser that refuses this much is not refusing its length
-REPLY_ROOM = 8192  # tokens left for the summary, at most a quarter of the window
+REPLY_ROOM = 8192  # tokens left for the summary, at most an eighth of the window
 GUESSES = 3  # how often a piece is halved for a refusal in unknown words
 READ_SHARE = 0.55  # of a piece's expected tokens; a server that reports less has cut the piece
 
@@ -41,7 +41,7 @@ class Piece:
     @property
     def prompt(self) -> str:
         """The whole request, for a host that has no summary prompt of its own."""
-        values = {"transcript": self.transcript, "words": min(self.room // 4, 1000)}
+        values = {"transcript": self.transcript, "words": min(self.room // 3, 1000)}
         return f"{texts.say(self.language, 'summary_prompt', **values)}\n\n{self.note}".rstrip()
 
 
@@ -80,7 +80,7 @@ def summarise(
 ) -> Steps[Written]:
     """Show the summariser every character of a transcript. `scale` is the tokens per estimated token."""
     window = summariser.window() or window
-    room = min(REPLY_ROOM, window // 4) if window else REPLY_ROOM
+    room = min(REPLY_ROOM, window // 8) if window else REPLY_ROOM
     note = texts.say(language, "summary_note", note=job.note) if job.note else ""
     budget = estimate_tokens(left)
     if window:
