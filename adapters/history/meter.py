@@ -33,6 +33,14 @@ class Meter:
         """
         if window and tokens > max(window, 2 * self.size(estimate)):
             return  # it cannot have been one request, so it is a sum over the provider's own passes
+        added = estimate - self.last_estimate
+        if (
+            self.last_tokens
+            and added >= SPAN
+            and tokens - self.last_tokens < added * SCALES[0]
+            and not opaque
+        ):
+            return  # the server read only a part, as Ollama does with a request that is too long
         if estimate <= self.least_estimate or tokens < self.least_tokens or not self.least_tokens:
             self.least_estimate, self.least_tokens = estimate, tokens
         self.last_estimate, self.last_tokens = estimate, tokens

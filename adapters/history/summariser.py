@@ -119,7 +119,7 @@ def _whole(written: Written | Outcome, piece: Piece, scale: float) -> str:
     # Tokenizers differ threefold outside ASCII, so a character there counts for the least that it could.
     sent = written.sent or piece.transcript
     plain = len(sent.encode("ascii", "ignore"))
-    least = plain / 4 * min(scale, 1) * READ_SHARE + (len(sent) - plain) / 4
+    least = plain / 4 * min(max(scale, 0.6), 1) * READ_SHARE + (len(sent) - plain) / 4
     if written.input_tokens and written.input_tokens < least:
         raise _CutShort(
             f"the summariser read {written.input_tokens:,} of about {estimate_tokens(sent):,} tokens"

@@ -7,6 +7,7 @@ from typing import Any, Self, Unpack
 import orjson
 
 from idlecompact.adapters import texts
+from idlecompact.adapters.driver import gate
 from idlecompact.adapters.history.conversation import Conversation, Reply, Request
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.steps import Call, Steps, arun, run
@@ -110,11 +111,12 @@ class IdleCompact(Conversations[_Chat]):
 class Turn:
     """One turn of one conversation. No summary is written while it is open, unless it runs out of room."""
 
-    def __init__(self, chat: _Chat, turn: Any, window: int | None) -> None:
+    def __init__(self, chat: _Chat, turn: gate.Turn, window: int | None) -> None:
         self._chat, self._turn, self._window = chat, turn, window
         self._open = False
         self._messages: Any = ()  # the caller's list in the last call, and its length then
         self._length = 0
+        self._heard: Heard | None = None  # of the last call, until the conversation is told
 
     def __enter__(self) -> Self:
         self._turn.__enter__()
@@ -126,9 +128,11 @@ class Turn:
         self._open = True
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def _exit(self, *error: Any) -> None:
         self._close()
         self._turn.__exit__(*error)
+
+    __exit__ = gate.Exit(_exit, lambda self: self._turn)
 
     async def __aexit__(self, *error: Any) -> None:
         self._close()
@@ -142,9 +146,8 @@ class Turn:
         """`create`, through another function of the same API, such as `parse`."""
         if not self._open:
             raise RuntimeError("this turn is not open: make model calls inside `with idle.turn(...) as turn`")
-        awaited = _client.is_async(function)
         steps = self._call(function, arguments)
-        return arun(steps) if awaited else run(steps)
+        return arun(steps) if _client.is_async(function) else run(steps)
 
     def result(self, call: Any) -> dict[str, Any] | None:
         """The result for a call of one of `IdleCompact.tools`, in the API's shape. `None` for any other."""
@@ -173,12 +176,14 @@ class Turn:
         self._turn.suspend()
 
     def _close(self) -> None:
+        self._answered()
         if self._open and len(self._messages) != self._length:
             self._chat.ended(self._messages)
         self._open = False
 
     def _call(self, function: Create, arguments: Arguments) -> Steps[Any]:
         chat, shape = self._chat, self._chat.shape
+        self._answered()
         request = self._request(arguments)
         chat.arguments = {name: value for name, value in arguments.items() if name != shape.history}
         while True:
@@ -192,10 +197,9 @@ class Turn:
                 if isinstance(error, _client.Failed):
                     return error.response
                 raise
-            if isinstance(response, Stream | AsyncStream):
-                response.on_end = partial(self._answered, heard)
-            else:
-                self._answered(heard)
+            self._heard = heard
+            if not isinstance(response, Stream | AsyncStream):
+                self._answered()
             return response
 
     def _request(self, arguments: Arguments) -> Request[Any]:
@@ -223,7 +227,9 @@ class Turn:
             remote=remote,
         )
 
-    def _answered(self, heard: Heard) -> None:
-        if self._open:
+    def _answered(self) -> None:
+        """A stream is taken as far as the caller had read it by their next call, or by the turn's end."""
+        heard, self._heard = self._heard, None
+        if heard:
             said = heard.messages or [self._chat.shape.reply("".join(heard.texts))]
             self._chat.answered(Reply(said, None if heard.summed else heard.input_tokens))

@@ -14,7 +14,6 @@ class _Listener:
     def __init__(self, stream: Any, shape: Shape, heard: Heard) -> None:
         self._stream, self._shape, self._heard = stream, shape, heard
         self._early: deque[Any] = deque()
-        self.on_end: Callable[[], None] | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -28,11 +27,6 @@ class _Listener:
         self._early.append(self._hear(event))
         return get(event, "type") not in self._shape.preamble
 
-    def _end(self) -> None:
-        on_end, self.on_end = self.on_end, None
-        if on_end:
-            on_end()
-
 
 class Stream(_Listener):
     def begin(self) -> Self:
@@ -44,11 +38,7 @@ class Stream(_Listener):
         return self
 
     def __next__(self) -> Any:
-        try:
-            return self._early.popleft() if self._early else self._hear(next(self._events))
-        except StopIteration:
-            self._end()
-            raise
+        return self._early.popleft() if self._early else self._hear(next(self._events))
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +51,6 @@ class Stream(_Listener):
             any(stop() for _ in self)
 
     def close(self) -> None:
-        self._end()
         if close := getattr(self._stream, "close", None):
             close()
 
@@ -78,11 +67,7 @@ class AsyncStream(_Listener):
         return self
 
     async def __anext__(self) -> Any:
-        try:
-            return self._early.popleft() if self._early else self._hear(await anext(self._events))
-        except StopAsyncIteration:
-            self._end()
-            raise
+        return self._early.popleft() if self._early else self._hear(await anext(self._events))
 
     async def __aenter__(self) -> Self:
         return self
@@ -97,6 +82,5 @@ class AsyncStream(_Listener):
                     break
 
     async def close(self) -> None:
-        self._end()
         if close := getattr(self._stream, "aclose", None) or getattr(self._stream, "close", None):
             await close()

@@ -166,3 +166,10 @@ def test_the_meter_does_not_put_a_large_file_down_to_the_text():
     meter = Meter()
     meter.take(3000, 60_000, None, opaque=True)
     assert meter.size(13_000) == 70_000
+
+
+def test_the_meter_learns_nothing_from_a_request_that_the_server_cut():
+    meter = Meter()
+    meter.take(3000, 3000, None, opaque=False)
+    meter.take(9000, 4096, None, opaque=False)
+    assert meter.size(9000) == 9000
