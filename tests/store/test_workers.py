@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -319,3 +321,32 @@ def test_with_no_store_more_conversations_than_the_pool_holds_lose_no_summary():
         assert app.settle(str(number), 30)
     assert {app.turn(20, str(number)) for number in range(1050)} == {"by a"}
     assert (len(app.jobs), len(app._pool), app.status_data("0")["language"]) == (1050, 1000, "zh")
+
+
+def test_workers_that_race_for_one_conversation_never_overlap_or_lose_a_setting(workers, later, monkeypatch):
+    monkeypatch.setattr(engine, "WAIT", 0.002)
+    monkeypatch.setattr(worker, "PATIENCE", 60)
+    apps, running, overlaps = workers("abc", **ASKS), [], []
+
+    def use(app, setting):
+        dice = random.Random(app.name)
+        for number in range(1, 31):
+            with app.chat().driver.turn(timeout=100):
+                running.append(app)
+                jobs = [job for each in apps for job in each.jobs]
+                overlaps.extend(running[1:] + [j for j in jobs if not (j.committed or j.aborted.is_set())])
+                app.chat().driver.usage(dice.choice([20, 80, 85]))
+                time.sleep(0.001)
+                running.remove(app)
+            if question := app.status_data("c")["question"]:
+                app.answer("c", question["ticket"], True)
+            app.configure("c", **{setting: 1000 + number})
+            if dice.random() < 0.3:
+                app.request("c")
+
+    settings = ("warn_cooldown", "confirm_timeout", "compaction_timeout")
+    for each in [later(use, *pair) for pair in zip(apps, settings, strict=True)]:
+        each.result(200)
+    apps[0].turn(5)
+    assert (overlaps, any(app.jobs for app in apps)) == ([], True)
+    assert [getattr(apps[0].chat().driver.snapshot.policy, name) for name in settings] == [1030] * 3

@@ -52,7 +52,11 @@ class SqlStore:
         else:
             parsed, options = parsed.set(drivername="postgresql+psycopg"), POSTGRES
         self._engine = sa.create_engine(
-            parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True
+            parsed,
+            connect_args=options,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_reset_on_return=None,
         )
         if self._engine.name == "sqlite":
             sa.event.listen(self._engine, "connect", lambda new, _: new.execute("PRAGMA synchronous=NORMAL"))
