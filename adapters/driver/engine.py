@@ -76,7 +76,8 @@ class Engine:
     _compacting: Job | None = None  # while it is set, the gate is shut
     _to_ask: Question | None = None
     _asking: Job | None = None
-    _notices: deque[Notice] = attrs.Factory(deque)
+    _news: deque[Notice | Question] = attrs.Factory(deque)  # for the listeners
+    _notices: deque[Notice] = attrs.Factory(deque)  # for `notify`
     _notifying: Job | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -107,7 +108,7 @@ class Engine:
 
     def tell(self, notice: Notice) -> None:
         with self.lock:
-            self._announce(notice)
+            self._news.append(notice)
             if self.notify:
                 self._notices.append(notice)
             self._drain()
@@ -201,7 +202,11 @@ class Engine:
     def _advance(self) -> bool:
         """Start the next thing, or return false if there is none. A compaction goes before a turn."""
         gate, free = self.gate, not self._compacting
-        if free and self._to_compact:
+        if self._news:
+            news = self._news.popleft()
+            for listener in list(self.listeners):
+                _guarded("a listener", listener, news)
+        elif free and self._to_compact:
             self._start_compaction(self._to_compact)
         elif free and self._paused and self.snapshot.turn != "paused":
             paused, self._paused = self._paused, None
@@ -221,10 +226,6 @@ class Engine:
                 self._set_timer(self.snapshot.wake_at)
             return False
         return True
-
-    def _announce(self, news: Notice | Question) -> None:
-        for listener in list(self.listeners):
-            _guarded("a listener", listener, news)
 
     def _set_timer(self, at: float | None) -> None:
         if self._timer:
@@ -378,7 +379,7 @@ class Engine:
         if self.confirm is None:
             self.send(fsm.Answered, ticket, "nobody")
             return
-        self._announce(question)
+        self._news.append(question)
         if self.confirm == "deferred":
             return
 

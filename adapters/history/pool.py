@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
 from idlecompact.adapters.driver.driver import Driver
-from idlecompact.adapters.history.store.driver import EXPIRY, StoredDriver
+from idlecompact.adapters.history.store.driver import StoredDriver
 from idlecompact.adapters.history.store.interface import MemoryStore
+from idlecompact.adapters.history.store.record import EXPIRY
 
 
 class HasDriver(Protocol):

@@ -10,8 +10,6 @@ from idlecompact.adapters.history.store.interface import Store, open_store
 from idlecompact.adapters.history.store.record import Record
 from idlecompact.adapters.history.store.worker import worker_of
 
-EXPIRY = 30 * 24 * 3600  # seconds after its last write for which a record is kept
-
 
 class Options(driver.Options, total=False):
     """The keywords that a message adapter takes and passes on."""
@@ -40,7 +38,7 @@ class StoredDriver(driver.Driver):
     def _make_engine(self, *arguments: Any) -> Engine:
         if self._store is None:
             return Engine(*arguments)
-        return SharedEngine(worker_of(self._store), self._content, EXPIRY, *arguments)
+        return SharedEngine(worker_of(self._store), self._content, *arguments)
 
     def delete(self) -> None:
         """Remove the record from the store."""

@@ -23,7 +23,7 @@ from idlecompact.adapters.driver.engine import Engine
 from idlecompact.adapters.driver.gate import Turn
 from idlecompact.adapters.driver.jobs import running_loop, signal
 from idlecompact.adapters.driver.timers import Timer, timer
-from idlecompact.adapters.history.store.record import Message, Record, Step, rehearse
+from idlecompact.adapters.history.store.record import EXPIRY, Message, Record, Step, rehearse
 from idlecompact.adapters.history.store.worker import PATIENCE, Worker
 
 LEASE = 30.0  # seconds; it is renewed after a third of that
@@ -52,8 +52,8 @@ class Content(Protocol):
 
 
 @attrs.frozen
-class Round:
-    """What to write and for whom to ring, and what to do afterwards."""
+class Plan:
+    """What a round is to write and for whom to ring, and what to do afterwards."""
 
     then: Callable[[], None]
     record: Record | None = None
@@ -61,9 +61,9 @@ class Round:
 
 
 class SharedEngine(Engine):
-    def __init__(self, worker: Worker, content: Content, expiry: float, *arguments: Any) -> None:
+    def __init__(self, worker: Worker, content: Content, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._worker, self._content, self._expiry = worker, content, expiry
+        self._worker, self._content = worker, content
         self._blank = self.snapshot
         self._dumped: Any = None  # the content as the last turn, or the last summary that counts, left it
         self._last: tuple[str, Record] = "", Record(self._blank)  # saves parsing a text again
@@ -111,7 +111,8 @@ class SharedEngine(Engine):
             saved = None if guess or self._draining else self.until_saved()
         if saved:
             saved.result()
-        return self._met.pop(id(message), None) or guess or self.snapshot
+        with self.lock:
+            return self._met.pop(id(message), None) or guess or self.snapshot
 
     def _queue(self, message: Message) -> None:
         self._outbox.append(message)
@@ -234,7 +235,7 @@ class SharedEngine(Engine):
                 self._round = this
 
     def _run(self, this: object) -> None:
-        """The only method that runs without the lock. It stops if its round was given up meanwhile."""
+        """One round, in a thread of the worker's. It stops if it was given up meanwhile."""
         while True:
             version, record = self._read()
             with self.lock:
@@ -243,14 +244,14 @@ class SharedEngine(Engine):
                 self._again = False
                 plan = self._plan(version, record)
             text = plan.record.to_json() if plan.record else ""
-            if not plan.record or self._worker.write(self.name, text, version, self._expiry):
+            if not plan.record or self._worker.write(self.name, text, version, EXPIRY):
                 break
         if plan.ring and self._worker.leases:
             self._worker.ring(plan.ring)
         with self.lock:
             if self._round is this:
-                self._last, self._failures = (text, plan.record) if plan.record else self._last, 0
-                self._round = None
+                self._last = (text, plan.record) if plan.record else self._last
+                self._round, self._failures = None, 0
                 plan.then()
                 self._finish()
 
@@ -268,7 +269,7 @@ class SharedEngine(Engine):
             return bool(self._id) and record.owner == self._id
         return version == self._version
 
-    def _plan(self, version: int, record: Record) -> Round:
+    def _plan(self, version: int, record: Record) -> Plan:
         ours = self._continues(version, record)
         if self._closed or not ours:
             self._stand_down()
@@ -281,8 +282,8 @@ class SharedEngine(Engine):
             return self._lead(version, record, take_over=True)
         return self._pass_on(record, release=False)
 
-    def _lead(self, version: int, record: Record, take_over: bool) -> Round:
-        """Apply the events ourselves."""
+    def _lead(self, version: int, record: Record, take_over: bool) -> Plan:
+        """Apply the events ourselves. A compaction that is found on taking over has lost its worker."""
         base = record.under(self._blank.policy) if take_over else self.snapshot
         turn, sent = self._waiting_turn, list(self._outbox)
         inbox = [each for each in record.inbox if each["type"] != "prompted" or self._can_give_way()]
@@ -299,7 +300,7 @@ class SharedEngine(Engine):
             time.time() + LEASE if leases and (turn or self._engaged or after.state == "compacting") else 0
         )
         new = Record.of(after, self._blank.policy, content, owner=self._id, until=until)
-        written = bool(leases or sent or inbox or not turn)
+        written = bool(leases or sent or inbox or not turn)  # a turn's start is written only for the lease
 
         def then() -> None:
             self._version, self._until, self._dumped = version + written, until, summary or self._dumped
@@ -320,9 +321,9 @@ class SharedEngine(Engine):
             self._drain(*(step.event for step in steps))
 
         withdraws = take_over and turn and base.state == "awaiting-confirmation"
-        return Round(then, new if written else None, record.owner if withdraws else "")
+        return Plan(then, new if written else None, record.owner if withdraws else "")
 
-    def _pass_on(self, record: Record, release: bool) -> Round:
+    def _pass_on(self, record: Record, release: bool) -> Plan:
         """Leave the events for the owner. A turn that is waiting says so, once for each compaction."""
         turn, sent, stored = self._waiting_turn, list(self._outbox), record.under(self._blank.policy)
         steps, _ = rehearse(stored, _joined(record.inbox, sent), self.now())
@@ -338,7 +339,7 @@ class SharedEngine(Engine):
             self._until = 0 if release else self._until
 
         changed = attrs.evolve(record, inbox=record.inbox + new, until=0 if release else record.until)
-        return Round(then, changed if changed != record else None, record.owner if new else "")
+        return Plan(then, changed if changed != record else None, record.owner if new else "")
 
     def _sent(self, messages: list[Message], steps: list[Step]) -> None:
         del self._outbox[: len(messages)]
@@ -354,16 +355,16 @@ class SharedEngine(Engine):
     def _stand_down(self) -> None:
         """Another worker has the record, so our own work no longer counts. A running turn goes on."""
         writing = self._compacting and not (self._compacting.argument.aborted.is_set() or self.gate.started)
-        if self._summarised:
+        if written := self._summarised:
             self._load(self._dumped)
-        if self._summarised or writing:
-            text = texts.say(self.snapshot.policy.language, "summary_refused")
-            self.tell(Notice(text, fsm.Report("nothing"), self.name))
         self._outbox = [each for each in self._outbox if each["type"] in PASSED_ON]
         if not self._closed:
             self._until = 0
         if not self.gate.started:
             self.replace(attrs.evolve(self._blank, policy=self.snapshot.policy))
+        if written or writing:
+            text = texts.say(self.snapshot.policy.language, "summary_refused")
+            self.tell(Notice(text, fsm.Report("nothing"), self.name))
 
     def _fail(self, this: object) -> None:
         """Go on without the store. What the app said stays in the outbox until the store is back."""

@@ -10,6 +10,7 @@ from idlecompact import fsm
 from idlecompact.fsm.checks import invalid
 
 FORMAT = 2  # format 1 was kept in LangGraph checkpoints only, and is converted there
+EXPIRY = 30 * 24 * 3600  # seconds after its last write for which a record is kept
 
 Message = dict[str, Any]  # an event's `to_dict()`, but `configure` holds only the settings that change
 

@@ -1,1 +1,0 @@
-from idlecompact.adapters.driver.callbacks import log as log
