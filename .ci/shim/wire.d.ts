@@ -50,16 +50,40 @@ interface Installed {
   texts: Record<Language, Record<string, string>>;
 }
 
-/** An engine, on pipes or on a socket. */
-interface Wire {
-  up: boolean;
-  outage: { text: string } | undefined;
-  started: Promise<unknown>;
-  send(request: Message): Promise<Reply | undefined>;
-  schedule(at: number, job: () => void): () => void;
-  say(key: string, values?: Record<string, string>): string;
-  log: (problem: unknown) => void;
+interface Child {
+  write(text: string): void;
+  /** Close its input, and wait for it to exit. */
+  end(): Promise<unknown>;
+  kill(): void;
 }
+
+interface ChildListeners {
+  stdout(text: string): void;
+  stderr(text: string): void;
+  exited(code: number | null, signal: string | null): void;
+  /** It could not be started. */
+  failed(error: unknown): void;
+}
+
+/** What the supervisor needs of the place that it runs in. */
+interface Platform {
+  installed: Installed | undefined;
+  /** Gives a function that calls the job off. */
+  after(ms: number, job: () => void): () => void;
+  spawn(argv: string[], on: ChildListeners): Child;
+}
+
+interface EngineOptions {
+  /** The host's name, as the user knows it. */
+  host: string;
+  /** Added to the installed command. */
+  args: string[];
+  /** Called when `up` changes. */
+  changed(): void;
+  log?: (problem: unknown) => void;
+}
+
+type Wire = import('../../adapters/shim/supervisor.mjs').Supervisor;
 
 interface LinkHost {
   /** The conversation that this one is a branch of. */

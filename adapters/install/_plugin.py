@@ -47,12 +47,12 @@ class Plugin:
         for name, data in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             write(self.folder / name, data)
-        for file in self._installed() - {self.folder / name for name in files}:
+        for file in self.installed() - {self.folder / name for name in files}:
             file.unlink()
 
     def remove(self) -> bool:
         """Whether there was anything to remove. A file of the user's, such as a journal, stays."""
-        files = self._installed()
+        files = self.installed()
         for file in files:
             file.unlink()
         for folder in sorted({self.folder, *(file.parent for file in files)}, reverse=True):
@@ -94,7 +94,7 @@ class Plugin:
     def _files(self) -> dict[str, bytes]:
         return shim_files(_python.command()) | _read(self.source)
 
-    def _installed(self) -> set[Path]:
+    def installed(self) -> set[Path]:
         named = (self.folder / name for name in self._files())
         return {file for file in (*named, *self.folder.glob("*.mjs")) if file.exists()}
 

@@ -72,7 +72,7 @@ export class Link {
     if (this.#closed) return undefined;
     this.#active ||= this.#host.busy();
     if (!this.#engine.up) return void this.#tellOutage();
-    const all = this.#joined ? events : [...this.#introduction(), ...events];
+    const all = this.#joined ? events : [...this.#introduction(events), ...events];
     this.#joined = true;
     return (
       (await Promise.all(all.map((event) => this.#send(event).catch(this.#engine.log)))).at(-1) ?? undefined
@@ -125,11 +125,11 @@ export class Link {
     return this.#engine.send({ conversation: this.#id, type: 'closed' });
   }
 
-  /** What a new engine must hear before anything else. */
-  #introduction() {
+  /** What a new engine must hear before these. @param {Message[]} following */
+  #introduction([next]) {
     /** @type {Message[]} */
     const events = [{ type: 'opened', parent: this.#host.parent, subagent: this.#host.subagent }];
-    if (this.#host.busy()) events.push({ type: 'turn_started' });
+    if (this.#host.busy() && next?.type !== 'turn_started') events.push({ type: 'turn_started' });
     if (this.#compacted) events.push({ type: 'compacted_elsewhere' });
     return events;
   }

@@ -26,6 +26,12 @@ INSTALLED: dict[str, tuple[str, str]] = {
         "Compaction will run when the next turn ends: until then pi would refuse a prompt sent during it.",
         "压缩将在下一轮结束时进行：在此之前压缩，pi 会拒绝期间发送的消息。",
     ),
+    "halted": ("The compaction was stopped; the history is unchanged.", "已停止压缩，历史记录未改动。"),
+    "typed": (
+        "Not compacted. What you typed was not sent to the model: {text}",
+        "未压缩。你输入的内容没有发送给模型：{text}",
+    ),
+    "no_subagent": ("Only the main conversation can be compacted this way.", "只有主对话可以这样压缩。"),
     "empty_summary": ("the model wrote an empty summary", "模型写出的摘要是空的"),
 }
 
@@ -35,6 +41,5 @@ SENTENCES: dict[str, tuple[str, str]] = {
         "Use /autocompact with status, now, stop, off or on. After now, add what the summary must keep.",
         "用法：/autocompact 后接 status、now、stop、off 或 on。now 之后可写明摘要必须保留的内容。",
     ),
-    "halted": ("The compaction was stopped; the history is unchanged.", "已停止压缩，历史记录未改动。"),
     "not_running": ("No compaction is running.", "当前没有正在进行的压缩。"),
 }

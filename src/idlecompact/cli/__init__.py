@@ -11,7 +11,9 @@ from idlecompact.fsm import InvalidInput
 
 COMMANDS = {
     "demo": "watch a scripted agent fill its context and compact at idle",
-    "dsh": "install, uninstall or check the DeepSeek Harness plugin",
+    "install": "add the plugin to a coding agent, or bring it up to date",
+    "uninstall": "remove the plugin from a coding agent",
+    "doctor": "check each install and name the cause of each problem",
     "acp": "sit between an ACP editor and its agent",
     "serve": "run the machine on JSON lines, for a harness in any language",
     "replay": "explain each decision in a journal",
@@ -22,6 +24,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    match argv:
+        case ["dsh", "install" | "uninstall" | "doctor" as action, *rest]:
+            argv = [action, "dsh", *rest]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack a character that a user typed
     parser = argparse.ArgumentParser(

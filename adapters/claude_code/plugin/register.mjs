@@ -1,0 +1,99 @@
+// The Claude Code plugin. It tells `idlecompact serve` what Claude Code does and carries out the answers.
+// Every decision is made there. Claude Code reads this file for calls on `$`, so all of them are here.
+
+import { tool } from './link.mjs';
+import { platform } from './platform.mjs';
+import { Session } from './session.mjs';
+import { Supervisor } from './supervisor.mjs';
+
+const OUR_WORDS = /^\s*(status|now|stop|off|on)(\s|$)/i; // Claude Code's own /autocompact takes a size
+
+/** @param {ClaudeOn} on */
+export function register(on) {
+  /** @type {(() => Promise<Session>) | undefined} */
+  let open;
+  /** @type {Promise<Session> | undefined} Opened on first use: no `session.start` follows /clear or /resume. */
+  let opening;
+  /** @type {Session | undefined} */
+  let session;
+  const current = () => {
+    opening ??= open?.();
+    return opening;
+  };
+
+  on('session.start', async ($, e, next) => {
+    // `claude -p` ends with its turn: it has no idle moment.
+    if (!e.isInteractive && (await $.env.get('CLAUDE_CODE_ENTRYPOINT')) === 'sdk-cli') return next(e);
+    /** @type {Claude} */
+    const claude = {
+      interactive: e.isInteractive,
+      after: (ms, job) => $.clock.after(ms, job),
+      log: (text) => $.ui.log(text),
+      ask: (question, options) => $.ui.ask(question, options),
+      compact: (args) => $.command.run({ command: 'compact', args }),
+      append: (text) => $.session.append({ message: { type: 'user', content: [{ type: 'text', text }] } }),
+      model: () => $.session.model(),
+      usage: (args) => $.session.usage(args),
+      process: {
+        open: (args) => $.process.open(args),
+        send: (args) => $.process.send(args),
+        read: (args) => $.process.read(args),
+        end: (args) => $.process.end(args),
+        signal: (args) => $.process.signal(args),
+        close: (args) => $.process.close(args),
+      },
+    };
+    const installed = await $.fs
+      .read(`${$.plugin.root}/engine.json`)
+      .then(JSON.parse)
+      .catch(() => undefined); // reported when the child is started
+    const engine = new Supervisor(platform(claude, installed), {
+      host: 'Claude Code',
+      args: ['--host', 'claude-code'],
+      changed: () => session?.link.engineChanged(),
+    });
+    open = async () => {
+      session = new Session(claude, engine, await $.session.id());
+      return session;
+    };
+    const { description, parameters } = tool(engine);
+    await $.tool.register({ name: 'compact_now', description, inputSchema: parameters, isDeferred: false });
+    await $.command.register({ name: 'idlecompact', description: engine.say('command'), immediate: true });
+    return next(e);
+  });
+  on('session.end', (_, e, next) => {
+    void session?.link.close();
+    opening = session = undefined;
+    return next(e);
+  });
+
+  on('turn.start', async (_, e, next) => {
+    if (!e.agentId) await (await current())?.turnStarted();
+    return next(e);
+  });
+  on('turn.complete', (_, e, next) => {
+    if (!e.agentId) session?.turnEnded(e.isAborted);
+    return next(e);
+  });
+  on('tool.call', async (_, e, next) => {
+    if (e.tool === 'mcp__idlecompact__compact_now' && session) {
+      return { result: e.agentId ? session.engine.say('no_subagent') : await session.link.request(e.note) };
+    }
+    const answer = await next(e);
+    session?.called(e, answer.result);
+    return answer;
+  });
+  on('classic.Stop', (_, e, next) => {
+    session?.tasks.inBackground(e.background_tasks ?? []);
+    return next(e);
+  });
+
+  on('session.compact', (_, e, next) =>
+    session && !e.agentId && e.trigger !== 'precompute' ? session.compacting(e, next) : next(e),
+  );
+  on('command.run', async (_, e, next) => {
+    const ours = e.command === 'idlecompact' || (e.command === 'autocompact' && OUR_WORDS.test(e.args));
+    const reply = ours && (await (await current())?.link.command(e.args));
+    return reply ? { text: reply.text, isTextDisplayOnly: true } : next(e);
+  });
+}

@@ -1,0 +1,119 @@
+// One Claude Code conversation on the wire.
+
+import { Compaction, MARK } from './compaction.mjs';
+import { Link } from './link.mjs';
+import { Tasks } from './tasks.mjs';
+
+export class Session {
+  tasks = new Tasks();
+
+  #claude;
+  #compaction;
+  #running = false;
+  /** @type {Promise<unknown>} Readings take a moment to get, and must not overtake the events after them. */
+  #posted = Promise.resolve();
+  /** @type {Promise<{model: string, host_limit: number}> | undefined} Looked up once a turn. */
+  #limits;
+
+  /**
+   * @param {Claude} claude
+   * @param {Wire} engine
+   * @param {string} id
+   */
+  constructor(claude, engine, id) {
+    this.#claude = claude;
+    this.#compaction = new Compaction(claude);
+    this.engine = engine;
+    this.link = new Link(engine, id, {
+      busy: () => this.#running,
+      readings: () => this.#readings(),
+      show: (text, action) => {
+        if (action?.type !== 'report' || action.kind !== 'compacted') claude.log(text); // it shows that itself
+      },
+      ask: (question) => this.#ask(question),
+      compact: ({ note }, signal) => this.#compaction.start(note, signal),
+    });
+  }
+
+  async turnStarted() {
+    this.#limits = undefined;
+    this.#inOrder(() => {
+      this.#running = true;
+      return this.link.post({ type: 'turn_started' });
+    });
+    await this.#deliverNotice();
+  }
+
+  /**
+   * @param {ToolCall} call
+   * @param {ToolResult | undefined} result
+   */
+  called(call, result) {
+    this.tasks.called(call, result);
+    if (call.agentId) return;
+    this.#inOrder(async () => this.#running && this.link.post(...(await this.#readings())));
+    void this.#deliverNotice();
+  }
+
+  /** @param {boolean} stopped */
+  turnEnded(stopped) {
+    this.#inOrder(async () => {
+      await this.engine.started;
+      const ended = this.link.post(...(await this.#readings()), { type: 'turn_ended', stopped });
+      this.#running = false;
+      await ended;
+    });
+  }
+
+  /**
+   * Claude Code's own trigger is never put off: its hook cannot tell that from the recovery after a refusal.
+   * @param {CompactEvent} event
+   * @param {(event: CompactEvent) => Promise<CompactResult>} next
+   */
+  async compacting(event, next) {
+    if (event.instructions === MARK) {
+      await this.#posted; // the turn that got ahead of it may have just ended
+      return this.#compaction.run(event, next, this.engine.say('halted'));
+    }
+    const result = await next(event);
+    if (result.skip === undefined) void this.link.compactedElsewhere();
+    return result;
+  }
+
+  /** No hook waits for the engine, so a step is not slowed. @param {() => Promise<unknown>} job */
+  #inOrder(job) {
+    this.#posted = this.#posted.then(job).catch(this.engine.log);
+  }
+
+  /** It joins the request that follows anyway. */
+  async #deliverNotice() {
+    const { notice } = this.link;
+    this.link.notice = undefined;
+    if (notice) await this.#claude.append(notice).catch(this.engine.log);
+  }
+
+  /** @returns {Promise<Message[]>} */
+  async #readings() {
+    this.#limits ??= this.#lookUpLimits();
+    const [{ context }, limits] = await Promise.all([this.#claude.usage(), this.#limits]);
+    return [this.tasks.event(), { type: 'usage', tokens: context.tokens ?? 0, window: context.window, ...limits }];
+  }
+
+  /** Claude Code compacts at the size that it reports, or later, so that size is a safe limit. */
+  async #lookUpLimits() {
+    const [model, usage] = await Promise.all([this.#claude.model(), this.#claude.usage({ breakdown: 'summary' })]);
+    return { model, host_limit: usage.context.breakdown?.autoCompactThreshold ?? 0 };
+  }
+
+  /**
+   * @param {Ask} question
+   * @returns {Promise<Answer>}
+   */
+  async #ask({ header, text, detail, yes_label, later_label }) {
+    const options = [yes_label, later_label];
+    const answer = await this.#claude.ask(`${detail} ${text}`.trim(), { header, options }).catch(() => '');
+    if (answer === yes_label) return 'yes';
+    if (answer && answer !== later_label) this.#claude.log(this.engine.say('typed', { text: answer }));
+    return answer || this.#claude.interactive ? 'later' : 'nobody';
+  }
+}

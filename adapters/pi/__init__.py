@@ -1,0 +1,1 @@
+"""The extension for the pi coding agent, and its installer."""
