@@ -2,8 +2,7 @@
 
 type Token = { token: unknown };
 type Piece =
-  | { stream: 'stdout' | 'stderr'; text: string }
-  | { exit: { code: number | null; signal: string | null } };
+  { stream: 'stdout' | 'stderr'; text: string } | { exit: { code: number | null; signal: string | null } };
 type ToolCall = {
   tool: string;
   agentId?: string;
@@ -54,7 +53,12 @@ interface Dollar {
   process: Claude['process'];
   session: Pick<Claude, 'model' | 'usage'> & { id(): Promise<string>; append(row: object): Promise<unknown> };
   tool: {
-    register(tool: { name: string; description: string; inputSchema: object; isDeferred: boolean }): Promise<unknown>;
+    register(tool: {
+      name: string;
+      description: string;
+      inputSchema: object;
+      isDeferred: boolean;
+    }): Promise<unknown>;
   };
   ui: Pick<Claude, 'log' | 'ask'>;
 }
@@ -73,5 +77,9 @@ interface ClaudeEvents {
 
 type ClaudeOn = <K extends keyof ClaudeEvents>(
   name: K,
-  hook: ($: Dollar, e: ClaudeEvents[K][0], next: (e: ClaudeEvents[K][0]) => Promise<ClaudeEvents[K][1]>) => unknown,
+  hook: (
+    $: Dollar,
+    e: ClaudeEvents[K][0],
+    next: (e: ClaudeEvents[K][0]) => Promise<ClaudeEvents[K][1]>,
+  ) => unknown,
 ) => void;

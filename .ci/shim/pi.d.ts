@@ -49,7 +49,9 @@ interface PiEvents {
 interface Pi {
   events: { on(channel: string, handler: (data: unknown) => void): void };
   on<K extends keyof PiEvents>(name: K, handler: (event: PiEvents[K], ctx: PiContext) => unknown): void;
-  getSettings(): { compaction?: PiReserve & { enabled?: boolean; modelOverrides?: Record<string, PiReserve> } };
+  getSettings(): {
+    compaction?: PiReserve & { enabled?: boolean; modelOverrides?: Record<string, PiReserve> };
+  };
   registerTool(tool: {
     name: string;
     label: string;

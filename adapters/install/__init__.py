@@ -10,4 +10,13 @@ from idlecompact.adapters.install._findings import Finding, examine_settings, ve
 from idlecompact.adapters.install._plugin import Plugin, shim_files
 from idlecompact.adapters.install._python import output
 
-__all__ = ["DropIn", "Finding", "Plugin", "examine_settings", "output", "shim_files", "version_finding", "write"]
+__all__ = [
+    "DropIn",
+    "Finding",
+    "Plugin",
+    "examine_settings",
+    "output",
+    "shim_files",
+    "version_finding",
+    "write",
+]

@@ -76,12 +76,16 @@ class DropIn:
         except FileNotFoundError:
             pass
         except (OSError, ValueError, AttributeError, TypeError) as error:
-            yield Finding("note", f"{path} was not checked, because it is not as {self.label} writes it: {error}")
+            yield Finding(
+                "note", f"{path} was not checked, because it is not as {self.label} writes it: {error}"
+            )
 
     def _version(self) -> Finding:
         tested = f"tested: {', '.join(self.tested)}"
         if (program := shutil.which(self.program)) is None:
-            return Finding("note", f"no `{self.program}` command was found, so its version was not checked ({tested})")
+            return Finding(
+                "note", f"no `{self.program}` command was found, so its version was not checked ({tested})"
+            )
         try:
             version = output([program, "--version"], self.program)[:80].partition(" ")[0]
         except InvalidInput as error:

@@ -189,6 +189,7 @@ export class Link {
     const result = await running;
     this.compaction = undefined;
     if (result.outcome === 'compacted') {
+      this.notice = undefined; // a waiting prompt may start before the engine answers
       if (signal.aborted) return void (await this.compactedElsewhere()); // too late to stop it
       this.#compacted = true;
     }

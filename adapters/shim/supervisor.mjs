@@ -56,7 +56,8 @@ export class Supervisor {
    */
   say(key, values = {}) {
     const text = this.#platform.installed?.texts?.[this.language]?.[key];
-    if (!text) return 'idlecompact cannot start: engine.json is missing or damaged. Run `idlecompact doctor`.';
+    if (!text)
+      return 'idlecompact cannot start: engine.json is missing or damaged. Run `idlecompact doctor`.';
     return text.replace(/\{(\w+)\}/g, (_, name) => values[name] ?? '');
   }
 
@@ -127,7 +128,8 @@ export class Supervisor {
         lastWords = line.trim().replace(/^idlecompact[\w ]*: /, '') || lastWords;
         if (line.trim()) this.log(line);
       }),
-      exited: (code, signal) => this.#child === child && this.#fail(signal ?? (lastWords || `exit code ${code}`)),
+      exited: (code, signal) =>
+        this.#child === child && this.#fail(signal ?? (lastWords || `exit code ${code}`)),
       failed: (error) => {
         if (this.#child !== child) return;
         if (/ENOENT|not found/.test(String(error))) this.#fail(command[0], 'missing');

@@ -41,5 +41,6 @@ SENTENCES: dict[str, tuple[str, str]] = {
         "Use /autocompact with status, now, stop, off or on. After now, add what the summary must keep.",
         "用法：/autocompact 后接 status、now、stop、off 或 on。now 之后可写明摘要必须保留的内容。",
     ),
+    "turned_on": ("Automatic compaction is on.", "自动压缩已开启。"),
     "not_running": ("No compaction is running.", "当前没有正在进行的压缩。"),
 }

@@ -26,16 +26,17 @@ class Command:
         if word == "stop":
             text = say(language, "halted" if actions else "not_running")
             return {"ok": bool(actions), "text": text, "actions": actions}
-        stopped = f"{say(language, 'halted')} " if actions else ""
+        news = [say(language, "halted")] if actions else []
         if word in ("on", "off"):
             settings = {"enabled": word == "on"}
             actions += held.apply(held.event(Configure.type, {"at": self.at, "settings": settings}))
         if word == "on":
             actions += self._read(held)
+            news.append(say(language, "turned_on"))
         if word == "now":
             return self._now(held, note or None)
         status = held.status(self.readings, self.at)
-        return {**status, "ok": True, "text": stopped + status["text"], "actions": actions}
+        return {**status, "ok": True, "text": " ".join([*news, status["text"]]), "actions": actions}
 
     def _now(self, held: Conversation, note: str | None) -> Json:
         actions = self._read(held) + held.apply(Requested(self.at, "user", self.available, note))

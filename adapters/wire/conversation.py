@@ -79,8 +79,10 @@ class Conversation:
         for event in events:
             shown = step(shown, event)[0]
         figures = {name: getattr(shown, name) for name in _READINGS}
-        if self.interrupted:  # its question or compaction is gone
-            figures["state"] = "scheduled" if self.snapshot.state in _OPEN else self.snapshot.state
+        if self.interrupted and self.snapshot.state in _OPEN:  # its question or compaction is gone
+            figures["state"] = "scheduled"
+        if shown.state == "normal":
+            figures["state"] = shown.state
         status = texts.status(attrs.evolve(copy.snapshot, **figures))
         return {"status": status, "text": status.pop("text")}
 

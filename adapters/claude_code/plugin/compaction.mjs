@@ -25,7 +25,10 @@ export class Compaction {
     return new Promise((end) => {
       const wish = { note, signal, end };
       this.#wish = wish;
-      signal.addEventListener('abort', () => this.#wish === wish && this.#take()?.end({ outcome: 'cancelled' }));
+      signal.addEventListener(
+        'abort',
+        () => this.#wish === wish && this.#take()?.end({ outcome: 'cancelled' }),
+      );
       if (!this.#queued) this.#queue();
     });
   }
@@ -42,14 +45,18 @@ export class Compaction {
     const wish = this.#take();
     if (!wish) return { skip: stopped };
     /** @type {Promise<CompactResult>} A hook that answers first ends the summary beneath it. */
-    const aborted = new Promise((resolve) => wish.signal.addEventListener('abort', () => resolve({ skip: stopped })));
+    const aborted = new Promise((resolve) =>
+      wish.signal.addEventListener('abort', () => resolve({ skip: stopped })),
+    );
     try {
       const result = await Promise.race([next({ ...event, instructions: wish.note }), aborted]);
       wish.end({ outcome: result.skip === undefined ? 'compacted' : 'cancelled' });
       return result;
     } catch (error) {
       const detail = short(Object(error).message);
-      wish.end(/was aborted|canceled/.test(detail) ? { outcome: 'cancelled' } : { outcome: 'failed', detail });
+      wish.end(
+        /was aborted|canceled/.test(detail) ? { outcome: 'cancelled' } : { outcome: 'failed', detail },
+      );
       throw error;
     }
   }

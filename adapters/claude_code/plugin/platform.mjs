@@ -38,7 +38,11 @@ export function platform({ after, process }, installed) {
         kill() {
           // Not queued: a frozen child may be holding up a write.
           opened
-            .then(({ token }) => process.signal({ token, signal: 'SIGKILL', to: 'child' }).finally(() => process.close({ token })))
+            .then(({ token }) =>
+              process
+                .signal({ token, signal: 'SIGKILL', to: 'child' })
+                .finally(() => process.close({ token })),
+            )
             .catch(() => {});
         },
       };

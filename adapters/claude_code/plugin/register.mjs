@@ -93,7 +93,7 @@ export function register(on) {
   );
   on('command.run', async (_, e, next) => {
     const ours = e.command === 'idlecompact' || (e.command === 'autocompact' && OUR_WORDS.test(e.args));
-    const reply = ours && (await (await current())?.link.command(e.args));
+    const reply = ours && (await (await current())?.command(e.args));
     return reply ? { text: reply.text, isTextDisplayOnly: true } : next(e);
   });
 }

@@ -65,6 +65,12 @@ export class Session {
     });
   }
 
+  /** @param {string} text */
+  async command(text) {
+    await this.#posted;
+    return this.link.command(text);
+  }
+
   /**
    * Claude Code's own trigger is never put off: its hook cannot tell that from the recovery after a refusal.
    * @param {CompactEvent} event
@@ -96,12 +102,18 @@ export class Session {
   async #readings() {
     this.#limits ??= this.#lookUpLimits();
     const [{ context }, limits] = await Promise.all([this.#claude.usage(), this.#limits]);
-    return [this.tasks.event(), { type: 'usage', tokens: context.tokens ?? 0, window: context.window, ...limits }];
+    return [
+      this.tasks.event(),
+      { type: 'usage', tokens: context.tokens ?? 0, window: context.window, ...limits },
+    ];
   }
 
   /** Claude Code compacts at the size that it reports, or later, so that size is a safe limit. */
   async #lookUpLimits() {
-    const [model, usage] = await Promise.all([this.#claude.model(), this.#claude.usage({ breakdown: 'summary' })]);
+    const [model, usage] = await Promise.all([
+      this.#claude.model(),
+      this.#claude.usage({ breakdown: 'summary' }),
+    ]);
     return { model, host_limit: usage.context.breakdown?.autoCompactThreshold ?? 0 };
   }
 

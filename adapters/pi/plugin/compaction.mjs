@@ -26,7 +26,9 @@ export async function compact(ctx, note, signal, empty) {
   const stop = () => ctx.abort();
   signal.addEventListener('abort', stop);
   try {
-    await new Promise((onComplete, onError) => ctx.compact({ customInstructions: note, onComplete, onError }));
+    await new Promise((onComplete, onError) =>
+      ctx.compact({ customInstructions: note, onComplete, onError }),
+    );
     return { outcome: 'compacted' };
   } catch (error) {
     const { name, message } = Object(error);

@@ -145,7 +145,8 @@ export class Session {
    * @param {string} key
    */
   #typed(key) {
-    if (key !== ENTER || this.#replaying || !/^\s*[^\s/!]/.test(this.#ctx.ui.getEditorText())) return undefined;
+    if (key !== ENTER || this.#replaying || !/^\s*[^\s/!]/.test(this.#ctx.ui.getEditorText()))
+      return undefined;
     void this.link.post({ type: 'prompted' }).then(() => {
       this.#replaying = true;
       process.stdin.emit('data', ENTER);

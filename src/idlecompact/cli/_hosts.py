@@ -18,7 +18,9 @@ NO_EXTRA = (
 
 def add_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     parser.add_argument("host", choices=HOSTS, nargs="?" if optional else None)
-    parser.add_argument("--home", metavar="DIR", help="the host's own folder, if it is not where the host looks")
+    parser.add_argument(
+        "--home", metavar="DIR", help="the host's own folder, if it is not where the host looks"
+    )
 
 
 def installer(host: str) -> ModuleType:

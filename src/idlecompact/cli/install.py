@@ -12,7 +12,10 @@ from idlecompact.fsm import InvalidInput
 def configure(parser: argparse.ArgumentParser) -> None:
     _hosts.add_arguments(parser)
     parser.add_argument(
-        "--to", type=Path, metavar="DIR", help="only write the plugin to DIR, for `pi install` or the Agent SDK"
+        "--to",
+        type=Path,
+        metavar="DIR",
+        help="only write the plugin to DIR, for `pi install` or the Agent SDK",
     )
 
 
