@@ -13,6 +13,13 @@ from pathlib import Path
 from tests import hosts
 
 WINDOW = 200_000
+OVER = 149_000  # over the threshold (146,892 in pi, 133,600 in Claude Code), and under the urgent mark
+
+
+def history(script):
+    """The kinds of request so far. pi writes a summary in one or two requests."""
+    kinds = script.kinds
+    return [kind for kind, last in zip(kinds, [None, *kinds], strict=False) if (kind, last) != ("summary",) * 2]
 
 
 def wait_for(condition, what="the condition"):

@@ -1,4 +1,4 @@
-"""What pi and Claude Code do alike. The threshold is 146,892 in pi and 133,600 in Claude Code."""
+"""What pi and Claude Code do alike."""
 
 import json
 import os
@@ -8,15 +8,8 @@ import subprocess
 import pytest
 
 from tests.coding_model import NOTICE, SUMMARY, Hold, Reply
-from tests.plugins.rig import wait_for
+from tests.plugins.rig import OVER, history, wait_for
 
-OVER = 149_000  # and under the urgent mark
-
-
-def history(script):
-    """The kinds of request so far. pi writes a summary in one or two requests."""
-    kinds = script.kinds
-    return [kind for kind, last in zip(kinds, [None, *kinds], strict=False) if (kind, last) != ("summary",) * 2]
 
 
 def test_it_warns_lets_the_turn_finish_and_compacts_at_idle(host):
@@ -116,10 +109,11 @@ def test_a_summary_that_is_stopped_leaves_the_history(host, how):
         host.stop()
     host.until(host.answers)
     assert host.say("second") == "Heard."
+    assert host.script.kinds == ["step", "summary", "step"]
     slow.release()
     assert ("Put off" if how == "the user" else "tried again") in host.command("status")
-    assert (host.compactions(), host.script.kinds) == (0, ["step", "summary", "step"])
-    assert "the first prompt" in host.script.requests[-1].text
+    assert host.compactions() == 0
+    assert "the first prompt" in host.script.requests[2].text
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
@@ -137,6 +131,7 @@ def test_the_host_outlives_its_engine_is_told_once_and_gets_a_new_one(host, blow
     engine = host.engine()
     host.close()
     wait_for(lambda: not running(engine), "the engine's exit")
+    assert len(host.told("idlecompact stopped")) == 1
 
 
 def running(pid):

@@ -44,7 +44,7 @@ export class Compaction {
     this.#queued = undefined;
     const wish = this.#take();
     if (!wish) return { skip: stopped };
-    /** @type {Promise<CompactResult>} A hook that answers first ends the summary beneath it. */
+    /** @type {Promise<CompactResult>} No plugin can stop the request, but this discards it and frees the queue. */
     const aborted = new Promise((resolve) =>
       wish.signal.addEventListener('abort', () => resolve({ skip: stopped })),
     );

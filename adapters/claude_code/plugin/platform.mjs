@@ -21,7 +21,8 @@ export function platform({ after, process }, installed) {
         for (; !('exit' in piece); piece = await process.read({ token })) on[piece.stream](piece.text);
         on.exited(piece.exit.code, piece.exit.signal);
       });
-      exit.catch(on.failed);
+      // Claude Code aborts the read when it exits, which is no outage.
+      exit.catch((error) => String(error).endsWith('aborted') || on.failed(error));
 
       /** @type {Promise<unknown>} */
       let last = opened;
