@@ -1,7 +1,7 @@
 // The parts of pi's extension API that the extension uses. pi's own declarations come with 171 MB of it.
 
 type PiContent = { type: string; text?: string };
-type PiInput = { text: string; images?: PiContent[] };
+type PiInput = { text: string; source: string; images?: PiContent[] };
 type PiMessage = { customType: string; content: string; display: boolean };
 type PiReserve = { reserveTokens?: number };
 

@@ -31,6 +31,11 @@ INSTALLED: dict[str, tuple[str, str]] = {
         "Not compacted. What you typed was not sent to the model: {text}",
         "未压缩。你输入的内容没有发送给模型：{text}",
     ),
+    "sdk_opt_in": (
+        "idlecompact is off. Each compaction gives a program one more result message. "
+        "Once yours expects that, set IDLECOMPACT_SDK=1.",
+        "idlecompact 未启用。每次压缩都会多给程序一条结果消息。程序能处理它之后，请设置 IDLECOMPACT_SDK=1。",
+    ),
     "no_subagent": ("Only the main conversation can be compacted this way.", "只有主对话可以这样压缩。"),
     "empty_summary": ("the model wrote an empty summary", "模型写出的摘要是空的"),
 }

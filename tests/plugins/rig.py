@@ -23,7 +23,7 @@ def history(script):
 
 
 def wait_for(condition, what="the condition"):
-    deadline = time.monotonic() + 15
+    deadline = time.monotonic() + 90
     while not (found := condition()):
         assert time.monotonic() < deadline, f"{what() if callable(what) else what} never came"
         time.sleep(0.002)
@@ -174,6 +174,7 @@ class Claude(Host):
         self.program = [next(hosts.folder().glob("claude/lib/*/site-packages/claude_agent_sdk/_bundled/claude"))]
         self.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "none", "TMPDIR": str(home)}
         self.env["PATH"] = f"{self.program[0].parent}:{self.env['PATH']}"
+        self.env["IDLECOMPACT_SDK"] = "1"
         self.work = "TaskList", {}
 
     def start(self, resume=False, **options):

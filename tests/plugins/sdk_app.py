@@ -26,12 +26,10 @@ async def main(options):
         async for message in messages:
             emit(**dataclasses.asdict(message), type=type(message).__name__)
 
-    style = options.pop("style", None)
-    options = sdk.ClaudeAgentOptions(**options, can_use_tool=None if style else can_use_tool)
-    if style == "once":
-        return await relay(sdk.query(prompt="only", options=options))
+    plain = options.pop("plain", False)  # nobody to ask, and `receive_response()` after each prompt
+    options = sdk.ClaudeAgentOptions(**options, can_use_tool=None if plain else can_use_tool)
     async with sdk.ClaudeSDKClient(options) as client:
-        reader = None if style else asyncio.create_task(relay(client.receive_messages()))
+        reader = None if plain else asyncio.create_task(relay(client.receive_messages()))
         emit(type="ready")
         while line := await asyncio.to_thread(sys.stdin.readline):
             request = json.loads(line)
@@ -44,7 +42,6 @@ async def main(options):
                 if not reader:
                     await relay(client.receive_response())
                     emit(type="returned")
-    return None
 
 
 asyncio.run(main(json.loads(sys.argv[1])))

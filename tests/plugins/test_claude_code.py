@@ -38,10 +38,12 @@ def test_it_waits_for_the_task_list_then_asks_with_the_saving(claude):
 
 def test_work_in_the_background_is_a_task(claude):
     claude.install().start()
-    job = {"command": "sleep 600", "description": "Watch the build", "run_in_background": True}
-    claude.script.steps.extend([Reply(OVER, "Bash", job), Reply(OVER)])
+    job = {"command": "until [ -e built ]; do sleep 0.2; done", "description": "Watch the build", "run_in_background": True}
+    claude.script.steps.extend([Reply(OVER, "Bash", job), Reply(OVER), Reply(OVER)])
     claude.say("first")
     assert "Still open: Watch the build" in claude.command("status")
+    (claude.home / "built").touch()
+    claude.until(claude.questions)
 
 
 def test_a_prompt_passes_an_open_question(claude):
@@ -52,13 +54,21 @@ def test_a_prompt_passes_an_open_question(claude):
     assert claude.say("second") == "Heard."
     claude.answer("Compact")
     claude.compacted()
+    assert len(claude.questions()) == 1
+
+
+def test_with_nobody_to_ask_it_goes_ahead(claude):
+    claude.install('confirm = "always"').start(plain=True)
+    claude.script.steps.append(Reply(OVER))
+    claude.say("first")
+    claude.until(lambda: "summary" in claude.script.kinds)
 
 
 def test_an_application_that_reads_one_response_at_a_time_gets_its_own_answers(claude):
     assert claude.idlecompact("install", "claude-code", "--to", claude.home / "plugin").returncode == 0
     plugins = [{"type": "local", "path": str(claude.home / "plugin")}]
-    claude.start(style="responses", plugins=plugins, setting_sources=[])
-    sizes = [OVER, 9000, OVER, 9000, 9000]
+    claude.start(plain=True, plugins=plugins, setting_sources=[], wait_for_background_agents=True)
+    sizes = [OVER] * 4
     claude.script.steps.extend(Reply(size, text=f"Answer {n}") for n, size in enumerate(sizes))
     for n in range(len(sizes)):
         claude.send(f"prompt {n}")
@@ -66,16 +76,21 @@ def test_an_application_that_reads_one_response_at_a_time_gets_its_own_answers(c
     events = [event for event in claude.events if event["type"] in ("ResultMessage", "returned")]
     last = [events[n - 1]["result"] for n, event in enumerate(events) if event["type"] == "returned"]
     assert last == [f"Answer {n}" for n in range(len(sizes))]
-    assert claude.compactions() >= 1, claude.script.kinds
+    assert "summary" in claude.script.kinds
 
 
-def test_a_single_query_and_print_mode_end_with_their_answer(claude):
-    claude.install().script.steps.extend([Reply(OVER), Reply(OVER)])
+def test_a_program_that_has_not_opted_in_is_left_alone(claude):
+    del claude.env["IDLECOMPACT_SDK"]
+    claude.install().script.steps.extend([Reply(OVER)] * 3)
     assert cli(claude, "--model", "claude-sonnet-4-5", "-p", "only").stdout == "Done.\n"
-    claude.start(style="once").process.wait(60)
+    claude.start(plain=True)
+    assert [claude.say("first"), claude.say("second")] == ["Done."] * 2
+    assert (claude.script.kinds, claude.shown(), claude.engine()) == (["step"] * 3, [], None)
     claude.close()
-    assert [event["result"] for event in claude.of("ResultMessage")] == ["Done."]
-    assert claude.script.kinds == ["step", "step"]
+
+    (claude.home / claude.plugin).rename(claude.home / "plugin")
+    claude.start(plugins=[{"type": "local", "path": str(claude.home / "plugin")}]).say("first")
+    claude.told("IDLECOMPACT_SDK=1")
 
 
 def test_claude_codes_own_trigger_and_commands_still_work(claude):
@@ -98,8 +113,7 @@ def test_clear_starts_afresh_and_now_takes_a_note(claude):
     claude.say("first")
     assert "scheduled" in claude.command("now keep the API names")
     claude.compacted()
-    request = claude.script.requests[-1].text
-    assert "keep the API names" in request
+    assert "keep the API names" in claude.script.requests[-1].text
 
 
 def test_a_subagents_turn_and_size_are_not_the_conversations(claude):

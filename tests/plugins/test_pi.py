@@ -1,4 +1,4 @@
-"""What is particular to pi, in RPC mode and `pi -p`. Its own trigger is at 183,616, and 190,000 still fits."""
+"""pi in RPC mode and `pi -p`. Its own trigger is at 183,616, and 190,000 still fits."""
 
 import json
 import subprocess
@@ -38,7 +38,7 @@ def test_tasks_hold_it_back_and_a_yes_waits_for_a_moment_at_which_no_prompt_is_r
     pi.install()
     (pi.home / ".pi/agent/extensions/todo.js").write_text(TODO)
     pi.start().send("/todo write test")
-    pi.script.steps.extend([Reply(OVER), Reply(OVER)])
+    pi.script.steps.extend([Reply(OVER), Reply(OVER, hold=(slow := Hold()))])
     pi.say("first")
     assert "write; test" in pi.command("status")
     assert not pi.questions()
@@ -46,7 +46,11 @@ def test_tasks_hold_it_back_and_a_yes_waits_for_a_moment_at_which_no_prompt_is_r
     pi.until(pi.questions)
     pi.answer("Compact")
     pi.told("when the next turn ends")
-    pi.say("second")
+    pi.send("second")
+    slow.reached()
+    time.sleep(2.1)  # the machine leaves a busy host alone for 2 s
+    slow.release()
+    pi.compacted()
     assert history(pi.script) == ["step", "step", "summary"]
     assert all(response["success"] for response in pi.of("response"))
 

@@ -54,14 +54,12 @@ def test_it_warns_asks_and_compacts_at_once_on_a_yes(pi, terminal):
     terminal.type("first prompt")
     terminal.shows("The context is at 149,000")
     terminal.shows("saving about")
-    print(terminal.screen())
     terminal.tmux("send-keys", "Enter")
     slow.reached()
     terminal.type("typed meanwhile")
     terminal.shows("Queued")
     slow.release()
     terminal.shows("Heard.")
-    print(terminal.screen())
     assert history(pi.script) == ["step", "summary", "step"]
     last = pi.script.requests[-1].text
     assert (last.count("typed meanwhile"), SUMMARY in last) == (1, True)
@@ -76,7 +74,6 @@ def test_a_summary_gives_way_to_a_typed_prompt(pi, terminal):
     time.sleep(2.1)  # an earlier prompt counts as a script's, and waits
     terminal.type("typed meanwhile")
     answer.reached()
-    print(terminal.screen())
     answer.release()
     terminal.shows("Compacted from")
     slow.release()
@@ -96,5 +93,4 @@ def test_now_compacts_with_the_users_note_and_stop_ends_it(pi, terminal):
     assert "keep the API names" in pi.script.requests[-1].text
     terminal.type("/autocompact stop")
     terminal.shows("Compaction cancelled")
-    print(terminal.screen())
     slow.release()

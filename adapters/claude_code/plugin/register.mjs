@@ -7,6 +7,8 @@ import { Session } from './session.mjs';
 import { Supervisor } from './supervisor.mjs';
 
 const OUR_WORDS = /^\s*(status|now|stop|off|on)(\s|$)/i; // Claude Code's own /autocompact takes a size
+const APPS = ['claude-desktop', 'claude-vscode'];
+const INSTALLED = /skills.idlecompact$/; // for the user; anywhere else, a program has asked for it
 
 /** @param {ClaudeOn} on */
 export function register(on) {
@@ -22,11 +24,19 @@ export function register(on) {
   };
 
   on('session.start', async ($, e, next) => {
-    // `claude -p` ends with its turn: it has no idle moment.
-    if (!e.isInteractive && (await $.env.get('CLAUDE_CODE_ENTRYPOINT')) === 'sdk-cli') return next(e);
+    const installed = await $.fs
+      .read(`${$.plugin.root}/engine.json`)
+      .then(JSON.parse)
+      .catch(() => undefined); // reported when the child is started
+    // To a program, our compaction is one more result, which it would take for the answer to its next prompt.
+    const person = e.isInteractive || APPS.includes((await $.env.get('CLAUDE_CODE_ENTRYPOINT')) ?? '');
+    if (!person && (await $.env.get('IDLECOMPACT_SDK')) !== '1') {
+      if (!INSTALLED.test($.plugin.root)) $.ui.log(installed?.texts.en.sdk_opt_in);
+      return next(e);
+    }
     /** @type {Claude} */
     const claude = {
-      interactive: e.isInteractive,
+      interactive: person,
       after: (ms, job) => $.clock.after(ms, job),
       log: (text) => $.ui.log(text),
       ask: (question, options) => $.ui.ask(question, options),
@@ -43,10 +53,6 @@ export function register(on) {
         close: (args) => $.process.close(args),
       },
     };
-    const installed = await $.fs
-      .read(`${$.plugin.root}/engine.json`)
-      .then(JSON.parse)
-      .catch(() => undefined); // reported when the child is started
     const engine = new Supervisor(platform(claude, installed), {
       host: 'Claude Code',
       args: ['--host', 'claude-code'],

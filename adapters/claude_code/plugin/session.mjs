@@ -2,6 +2,7 @@
 
 import { Compaction, MARK } from './compaction.mjs';
 import { Link } from './link.mjs';
+import { Question } from './question.mjs';
 import { Tasks } from './tasks.mjs';
 
 export class Session {
@@ -24,13 +25,15 @@ export class Session {
     this.#claude = claude;
     this.#compaction = new Compaction(claude);
     this.engine = engine;
+    /** @type {Question} */
+    const question = new Question(claude, engine, () => this.command('now'));
     this.link = new Link(engine, id, {
       busy: () => this.#running,
       readings: () => this.#readings(),
       show: (text, action) => {
         if (action?.type !== 'report' || action.kind !== 'compacted') claude.log(text); // it shows that itself
       },
-      ask: (question) => this.#ask(question),
+      ask: (ask, signal) => question.ask(ask, signal),
       compact: ({ note }, signal) => this.#compaction.start(note, signal),
     });
   }
@@ -115,17 +118,5 @@ export class Session {
       this.#claude.usage({ breakdown: 'summary' }),
     ]);
     return { model, host_limit: usage.context.breakdown?.autoCompactThreshold ?? 0 };
-  }
-
-  /**
-   * @param {Ask} question
-   * @returns {Promise<Answer>}
-   */
-  async #ask({ header, text, detail, yes_label, later_label }) {
-    const options = [yes_label, later_label];
-    const answer = await this.#claude.ask(`${detail} ${text}`.trim(), { header, options }).catch(() => '');
-    if (answer === yes_label) return 'yes';
-    if (answer && answer !== later_label) this.#claude.log(this.engine.say('typed', { text: answer }));
-    return answer || this.#claude.interactive ? 'later' : 'nobody';
   }
 }

@@ -76,8 +76,8 @@ export class Session {
   }
 
   /** @param {PiInput} input */
-  async prompted({ text, images = [] }) {
-    if (!this.link.compaction) {
+  async prompted({ text, images = [], source }) {
+    if (!this.#settling || source !== 'rpc') {
       this.#prompting = !this.#running;
       return undefined;
     }
