@@ -19,7 +19,9 @@ OVER = 149_000  # over the threshold (146,892 in pi, 133,600 in Claude Code), an
 def history(script):
     """The kinds of request so far. pi writes a summary in one or two requests."""
     kinds = script.kinds
-    return [kind for kind, last in zip(kinds, [None, *kinds], strict=False) if (kind, last) != ("summary",) * 2]
+    return [
+        kind for kind, last in zip(kinds, [None, *kinds], strict=False) if (kind, last) != ("summary",) * 2
+    ]
 
 
 def wait_for(condition, what="the condition"):
@@ -59,7 +61,9 @@ class Host:
             command, env=self.env, cwd=self.home, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             start_new_session=True,
         )  # fmt: skip
-        self._reader = threading.Thread(target=lambda: events.extend(map(json.loads, process.stdout)), daemon=True)
+        self._reader = threading.Thread(
+            target=lambda: events.extend(map(json.loads, process.stdout)), daemon=True
+        )
         self._reader.start()
 
     def write(self, **request):
@@ -103,7 +107,9 @@ class Host:
         family = {str(self.process.pid)}
         for _ in range(3):
             family |= {pid for pid, parent, _ in rows if parent in family}
-        return next((int(pid) for pid, _, args in rows if pid in family and "idlecompact serve" in args), None)
+        return next(
+            (int(pid) for pid, _, args in rows if pid in family and "idlecompact serve" in args), None
+        )
 
 
 class Pi(Host):
@@ -171,7 +177,9 @@ class Claude(Host):
 
     def __init__(self, home, model):
         super().__init__(home, model)
-        self.program = [next(hosts.folder().glob("claude/lib/*/site-packages/claude_agent_sdk/_bundled/claude"))]
+        self.program = [
+            next(hosts.folder().glob("claude/lib/*/site-packages/claude_agent_sdk/_bundled/claude"))
+        ]
         self.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "none", "TMPDIR": str(home)}
         self.env["PATH"] = f"{self.program[0].parent}:{self.env['PATH']}"
         self.env["IDLECOMPACT_SDK"] = "1"

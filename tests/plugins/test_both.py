@@ -11,7 +11,6 @@ from tests.coding_model import NOTICE, SUMMARY, Hold, Reply
 from tests.plugins.rig import OVER, history, wait_for
 
 
-
 def test_it_warns_lets_the_turn_finish_and_compacts_at_idle(host):
     host.install().start()
     host.say("first")
@@ -144,7 +143,9 @@ def test_an_engine_that_cannot_start_is_named_once_and_by_doctor(host, fault):
     host.install("threshold_ratio = 75" if fault == "bad settings" else "")
     if fault == "no Python":
         file = host.home / host.plugin / "engine.json"
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"command": [str(host.home / "gone"), "serve"]}))
+        file.write_text(
+            json.dumps(json.loads(file.read_text()) | {"command": [str(host.home / "gone"), "serve"]})
+        )
     cause = {"no Python": "gone", "bad settings": "did you mean 0.75?"}[fault]
     host.start()
     assert [host.say("first"), host.say("second")] == ["Done.", "Done."]

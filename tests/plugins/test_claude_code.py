@@ -38,7 +38,11 @@ def test_it_waits_for_the_task_list_then_asks_with_the_saving(claude):
 
 def test_work_in_the_background_is_a_task(claude):
     claude.install().start()
-    job = {"command": "until [ -e built ]; do sleep 0.2; done", "description": "Watch the build", "run_in_background": True}
+    job = {
+        "command": "until [ -e built ]; do sleep 0.2; done",
+        "description": "Watch the build",
+        "run_in_background": True,
+    }
     claude.script.steps.extend([Reply(OVER, "Bash", job), Reply(OVER), Reply(OVER)])
     claude.say("first")
     assert "Still open: Watch the build" in claude.command("status")
@@ -73,9 +77,12 @@ def test_an_application_that_reads_one_response_at_a_time_gets_its_own_answers(c
     for n in range(len(sizes)):
         claude.send(f"prompt {n}")
     claude.until(lambda: len(claude.of("returned")) == len(sizes))
-    events = [event for event in claude.events if event["type"] in ("ResultMessage", "returned")]
-    last = [events[n - 1]["result"] for n, event in enumerate(events) if event["type"] == "returned"]
-    assert last == [f"Answer {n}" for n in range(len(sizes))]
+    read = [
+        e.get("result")
+        for e in claude.events
+        if e["type"] in ("ResultMessage", "returned") and not e.get("origin")
+    ]
+    assert read == [each for n in range(len(sizes)) for each in (f"Answer {n}", None)]
     assert "summary" in claude.script.kinds
 
 
@@ -120,7 +127,9 @@ def test_a_subagents_turn_and_size_are_not_the_conversations(claude):
     claude.install().start()
     task = {"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"}
     inner = [Reply(OVER, claude.tool), Reply(OVER, text="Found it.")]
-    claude.script.steps.extend([Reply(9000, "Agent", task | {"run_in_background": False}), *inner, Reply(9500)])
+    claude.script.steps.extend(
+        [Reply(9000, "Agent", task | {"run_in_background": False}), *inner, Reply(9500)]
+    )
     claude.say("first")
     assert "Only the main conversation" in claude.script.requests[2].text
     assert "9,500" in claude.command("status")
