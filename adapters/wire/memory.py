@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import tempfile
 import time
 from contextlib import suppress
@@ -71,10 +70,10 @@ class Memory:
         return False
 
     def _sweep(self) -> None:
-        with suppress(OSError), os.scandir(self._folder) as files:
-            for file in files:
+        with suppress(OSError):
+            for file in self._folder.glob(f"{'[0-9a-f]' * 32}.json"):
                 if file.stat().st_mtime < time.time() - KEEP_SECONDS:
-                    Path(file).unlink()
+                    file.unlink()
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"

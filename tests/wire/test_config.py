@@ -76,3 +76,14 @@ def test_a_bad_file_is_refused_by_cause(file, data, cause):
     file.write_bytes(data)
     with pytest.raises(InvalidInput, match=cause):
         Config(file)
+
+
+@pytest.mark.parametrize("name", ["gpt-5.2", "deepseek/v4", "claude-*", "qwen3:8b", "us.anthropic.opus[1m]"])
+def test_a_model_name_that_needs_quotes_is_shown_with_them(file, name):
+    file.write_text(f"[models.plain-name_4]\n  [ models.{name} ]  # mine\r\nwarn = false\n")
+    with pytest.raises(InvalidInput) as refusal:
+        Config(file)
+    cure = f'[models."{name}"]'
+    assert cure in str(refusal.value)
+    file.write_text(f"{cure}\nwarn = false\n")
+    assert not Config(file).policy(name, {}).warn
