@@ -89,7 +89,7 @@ def test_the_status_says_why_the_threshold_is_what_it_is():
     client = Client(threshold_ratio=0.75)
     client.send("usage", tokens=1000, window=1_000_000, max_output=256_000, host_limit=678_464)
     assert client.send("status")["text"] == (
-        "State: normal. Usage: 1,000 of 1,000,000 tokens (0%). Threshold: 542,771 of 1,000,000 tokens (54%), "
+        "Context: 1,000 of 1,000,000 tokens (0%). Threshold: 542,771 of 1,000,000 tokens (54%), "
         "80% of the 678,464 at which the host compacts in mid-turn. "
         "Your threshold of 750,000 is not used, because it is not under 678,464."
     )
