@@ -14,7 +14,8 @@ from typing import Any
 
 from attrs import define
 
-from idlecompact.adapters.driver.jobs import running_loop, timer
+from idlecompact.adapters.driver.jobs import running_loop
+from idlecompact.adapters.driver.timers import timer
 
 UNREAD = 60.0  # seconds
 
