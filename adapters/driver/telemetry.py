@@ -4,15 +4,35 @@ Nothing here runs in an ordinary turn: only for a compaction, a trim or a wait.
 """
 
 import time
+from collections.abc import Callable
 from contextvars import Context
-from functools import cache
+from functools import cache, wraps
 from importlib.util import find_spec
-from typing import Literal
+from typing import Literal, ParamSpec
 
+from idlecompact.adapters.driver.callbacks import log
+
+P = ParamSpec("P")
 Cause = Literal["turn", "compaction", "rescue"]  # of a wait
 
 CONVERSATION = "gen_ai.conversation.id"
-INSTALLED = bool(find_spec("opentelemetry") and find_spec("opentelemetry.trace"))
+_on = bool(find_spec("opentelemetry") and find_spec("opentelemetry.trace"))
+
+
+def _optional(emit: Callable[P, None]) -> Callable[P, None]:
+    """Do nothing without the API. If it fails, as an old one does, say so and stop: no turn may fail."""
+
+    @wraps(emit)
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
+        global _on
+        try:
+            if _on:
+                emit(*arguments, **keywords)
+        except Exception as error:  # noqa: BLE001 - the application's processors run in here too
+            _on = False
+            log.warning("telemetry failed, and is off from now on: %r", error)
+
+    return guarded
 
 
 @cache
@@ -39,23 +59,22 @@ class CompactionSpan:
 
     def __init__(self, conversation: str, reason: str, tokens: int) -> None:
         self.context, self._reason, self._tokens = Context(), reason, tokens
-        if INSTALLED:
-            from opentelemetry import context, trace
+        self._start(conversation)
 
-            self._span = _Instruments().tracer.start_span(
-                "compact",
-                context.Context(),  # it outlives the request that ended the turn
-                attributes={
-                    CONVERSATION: conversation,
-                    "idlecompact.reason": reason,
-                    "idlecompact.tokens.before": tokens,
-                },
-            )
-            self.context.run(context.attach, trace.set_span_in_context(self._span, context.Context()))
+    @_optional
+    def _start(self, conversation: str) -> None:
+        from opentelemetry import context, trace
 
+        root = context.Context()  # it outlives the request that ended the turn
+        attributes: dict[str, str | int] = {
+            CONVERSATION: conversation,
+            "idlecompact.tokens.before": self._tokens,
+        }
+        self._span = _Instruments().tracer.start_span("compact", root, attributes=attributes)
+        self.context.run(context.attach, trace.set_span_in_context(self._span, root))
+
+    @_optional
     def end(self, outcome: str, after: int | None = None, error: BaseException | None = None) -> None:
-        if not INSTALLED:
-            return
         from opentelemetry.trace import StatusCode
 
         labels = {"idlecompact.reason": self._reason, "idlecompact.outcome": outcome}
@@ -70,17 +89,17 @@ class CompactionSpan:
         self._span.end()
 
 
+@_optional
 def trimmed(tokens: int) -> None:
-    if INSTALLED:
-        _Instruments().trims.add(1)
-        _Instruments().saved.add(tokens, {"idlecompact.by": "trim"})
+    _Instruments().trims.add(1)
+    _Instruments().saved.add(tokens, {"idlecompact.by": "trim"})
 
 
+@_optional
 def waited(conversation: str, cause: Cause, seconds: float) -> None:
     """Report a wait that has just ended, as a child of the caller's span."""
-    if INSTALLED:
-        labels = {"idlecompact.waited_for": cause}
-        _Instruments().waits.record(seconds, labels)
-        start = time.time_ns() - int(seconds * 1e9)
-        attributes = {CONVERSATION: conversation, **labels}
-        _Instruments().tracer.start_span("wait", attributes=attributes, start_time=start).end()
+    labels = {"idlecompact.waited_for": cause}
+    _Instruments().waits.record(seconds, labels)
+    start = time.time_ns() - int(seconds * 1e9)
+    attributes = {CONVERSATION: conversation, **labels}
+    _Instruments().tracer.start_span("wait", attributes=attributes, start_time=start).end()

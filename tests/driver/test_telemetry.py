@@ -81,6 +81,15 @@ def test_spans_and_metrics_say_what_happened_and_hold_no_text(sdk):
     }
 
 
+def test_telemetry_that_fails_fails_no_turn(sdk, monkeypatch, caplog):
+    monkeypatch.setattr(telemetry, "_on", True)
+    monkeypatch.setattr(metrics, "get_meter", lambda _: 1 / 0)
+    driver = Driver(lambda _: 7, window=100)
+    with driver.turn():
+        assert driver.make_room(99)
+    assert caplog.text.count("telemetry failed") == 1
+
+
 QUIET = """
 import sys
 if sys.argv[1] == "absent":
