@@ -86,6 +86,17 @@ def test_a_stopped_turn_is_unfinished_work(dsh):
     assert chat.kinds == [STEP, STEP, STEP, SUMMARISE]
 
 
+def test_a_prompt_that_stop_left_in_the_queue_is_not_run_by_a_compaction(dsh):
+    chat, reply = dsh.chat(), Hold()
+    chat.send("one", work(URGENT), Reply(URGENT, hold=reply))
+    chat.send("prompt-2")
+    reply.reached()
+    chat.cancel()
+    chat.settle()
+    assert chat.kinds == [STEP, STEP, SUMMARISE]
+    assert [text[:8] for text in dsh.probe("queue", chat.id)] == ["prompt-2"]
+
+
 @pytest.mark.parametrize("word", ["stop", "off"])
 def test_a_command_stops_a_compaction(dsh, word):
     chat = dsh.chat()
@@ -148,3 +159,4 @@ def test_prompts_that_wait_for_a_compaction_survive_a_restart(tmp_path, how):
             until(lambda chat=chat: "prompt-4" in chat.requests[-1].text)
             assert chat.kinds.count(STEP) == 4
             assert chat.requests[-1].text.count("prompt-3") == 1
+        until(lambda: behind_ours.rows[-1].startswith("The compaction was stopped"), "the row's ending")

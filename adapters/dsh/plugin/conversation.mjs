@@ -63,6 +63,10 @@ export class Conversation {
       ask: (question, signal) => (this.#asking = this.#ask(question, signal)),
       compact: (action, signal) => this.#compact(action, signal),
     });
+    // DSH or the plugin may have been stopped in the middle of a compaction, whose row then has no ending.
+    const lastRow = lastOf(agent.session, 'command/done')?.data.text ?? '';
+    const tokens = lastRow.match(/\d[\d,]*/)?.[0] ?? '';
+    if (lastRow === engine.say('dsh_compacting', { tokens })) this.#rows.add(engine.say('dsh_stopped'));
   }
 
   // What DSH does. No fault of ours makes one of these throw or reject.
@@ -81,8 +85,8 @@ export class Conversation {
   async beforeStep(step, next) {
     if (!this.#busy) {
       await this.#decided();
-      if (!((await this.#gate.pass(step).catch(this.#engine.log)) ?? true))
-        return { kind: 'enter', messages: [] };
+      const goesOn = await this.#gate.pass(step).catch(this.#engine.log);
+      if (goesOn === false) return { kind: 'enter', messages: [] };
       this.#busy = this.#active = true;
       void this.#link.post({ type: 'turn_started' });
     }
@@ -174,12 +178,8 @@ export class Conversation {
   /** @param {ChatMessage[]} [incoming] */
   #readings(incoming = []) {
     const last = routeOf(this.#agent.session);
-    const size = usage(
-      this.#ctx,
-      this.#agent,
-      this.#selected ?? (last && uncapped(this.#agent, last)),
-      incoming,
-    );
+    const route = this.#selected ?? (last && uncapped(this.#agent, last));
+    const size = usage(this.#ctx, this.#agent, route, incoming);
     this.#tokens = size.tokens;
     return [tasks(openTasks(this.#ctx, this.#agent, this.#todos)), size];
   }
@@ -231,7 +231,7 @@ export class Conversation {
 
   async #decided() {
     await this.#deciding;
-    if (this.#asking) await this.#caughtUp(); // with nobody to ask, the answer has been sent by then
+    if (this.#asking) await this.#caughtUp(); // the answer may be on its way, as when there is nobody to ask
     this.#deciding = this.#asking = undefined;
   }
 
@@ -261,11 +261,8 @@ export class Conversation {
   async #ask(question, signal) {
     if (this.#page.seen) return this.#page.ask(this.#agent.id, question, signal);
     const { answer, typed } = await ask(this.#ctx, this.#agent, question, signal);
-    // After the answer, which the link is about to send.
-    if (typed)
-      void this.#caughtUp()
-        .then(() => this.#agent.followup(message(typed, 'user')))
-        .catch(this.#engine.log);
+    const send = () => typed && this.#agent.followup(message(typed, 'user'));
+    nextTick().then(send).catch(this.#engine.log); // after the answer, which the link is about to send
     return answer;
   }
 

@@ -20,6 +20,8 @@ export class Gate {
   #jobs = [];
   /** @type {Set<string>} The messages that were waiting when the jobs began. */
   #early = new Set();
+  /** @type {ChatMessage[]} What lay in the inbox of the idle agent, as after Stop. It must not run unasked. */
+  #parked = [];
   /** @type {Todo[] | null | undefined} What DSH showed before our own turn, which clears it. */
   #todos;
   /** @type {(() => void) | undefined} Set during a turn that was held. */
@@ -70,6 +72,7 @@ export class Gate {
     // While they wait, the messages are back in the inbox, where the user can see, edit and cancel them.
     this.#early = new Set(messages.map(({ id }) => id));
     if (opener) inbox.remove(opener.id);
+    else this.#parked = [];
     const prompt = messages.splice(-1).filter((last) => last !== opener);
     inbox.splice('next-step', 0, 0, messages.splice(0));
     inbox.splice('next-turn', 0, 0, prompt);
@@ -91,21 +94,22 @@ export class Gate {
 
   /** DSH does not go on to the next prompt after a turn that was empty or stopped, so wake it. */
   idle() {
-    const wanted = this.working || (this.#stranded && this.#prompted());
+    const stranded = this.#stranded && this.#prompted();
     this.#stranded = false;
-    if (wanted && !this.#disposed) this.#open();
+    if ((stranded || this.working) && !this.#disposed) this.#open(stranded);
   }
 
   /** Whether anything waits that would have woken an idle agent: a prompt, or a job's or subagent's result. */
   #prompted() {
     const { nextTurn, nextStep } = this.#agent.inbox;
-    const news = (/** @type {ChatMessage} */ { id, source }) =>
-      !this.#early.has(id) && !QUIET.includes(source.kind);
-    return nextTurn.length > 0 || nextStep.some((waiting) => isPrompt(waiting) || news(waiting));
+    return [...nextTurn, ...nextStep].some(
+      ({ id, source }) => !QUIET.includes(source.kind) && !this.#parked.some((parked) => parked.id === id),
+    );
   }
 
-  #open() {
+  #open(stranded = false) {
     const agent = this.#agent;
+    if (!stranded) this.#parked = [...agent.inbox.nextTurn, ...agent.inbox.nextStep];
     try {
       this.#todos = this.#ctx.get('sessionProjections')?.stateOf(agent.session, 'todos');
       agent.runMaintenance(async () => agent.followup(message(OPENER))).catch(log);
