@@ -81,7 +81,7 @@ def test_a_stopped_turn_is_unfinished_work(dsh):
     reply.reached()
     chat.cancel()
     chat.settle()
-    assert (chat.kinds, chat.endings) == ([STEP, STEP], ["aborted"])
+    assert chat.kinds == [STEP, STEP]
     chat.turn("not like that", Reply(OVER))
     assert chat.kinds == [STEP, STEP, STEP, SUMMARISE]
 

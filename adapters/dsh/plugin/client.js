@@ -4,9 +4,9 @@
 
 window.__ModuleLoader__.load({
   id: 'dsh-idlecompact',
-  factory(require) {
-    const { createElement: h, useEffect, useState } = require('react');
-    const ui = require('@deepseek-ai/dsh-client-ui-primitives');
+  factory(load) {
+    const { createElement: h, useEffect, useState } = load('react');
+    const ui = load('@deepseek-ai/dsh-client-ui-primitives');
 
     const POLL_MS = 1000;
     const STYLE = `

@@ -73,6 +73,8 @@ export class Conversation {
 
   statusChanged() {
     if (this.#agent.status === 'running') return;
+    // DSH 0.1 may log no end for a turn that was stopped.
+    if (this.#busy) this.#turnEnded({ kind: 'aborted', reason: { kind: 'user' } }).catch(this.#engine.log);
     this.#rows.turnEnded();
     this.#gate.idle();
   }
