@@ -45,7 +45,7 @@ window.__ModuleLoader__.load({
         const reply = await fetch('api/idlecompact', { method: 'POST', headers, body })
           .then((response) => response.json())
           .catch(() => undefined); // DSH is away, and says so itself
-        setView(reply && { ...reply, session });
+        setView(reply ? { ...Object(reply), session } : undefined);
       };
       useEffect(() => {
         let wanted = true;
