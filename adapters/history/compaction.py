@@ -1,6 +1,7 @@
 """One compaction: choose the cut, have the summary written, and check that it saves something."""
 
 from bisect import bisect_left
+from math import inf
 from typing import Generic
 
 from attrs import evolve, frozen
@@ -10,6 +11,7 @@ from idlecompact.adapters import texts
 from idlecompact.adapters.driver.callbacks import Compaction
 from idlecompact.adapters.history.cut import Cut, Cutter
 from idlecompact.adapters.history.dialect import M
+from idlecompact.adapters.history.ledger import mark
 from idlecompact.adapters.history.memory import Memory, Summary
 from idlecompact.adapters.history.steps import Steps
 from idlecompact.adapters.history.summariser import Declined, Summariser, summarise, transcribe
@@ -21,7 +23,6 @@ class Compactor(Generic[M]):
     """It works on a view of its own and changes nothing, so a turn may start while it winds down."""
 
     view: View[M]
-    memory: Memory
     snapshot: fsm.Snapshot
     turn: int  # the place where the last turn starts
     overhead: int
@@ -34,18 +35,18 @@ class Compactor(Generic[M]):
         rows = [row for row in view.rows() if row.place >= history.start and row.entry.read.role != "summary"]
         if not (cut := self._cut(rows, job)):
             raise Declined("nothing")
-        end = rows[cut.row].place if cut.row < len(rows) else len(history.entries)
-        kept = [] if cut.prompts_from is None else history.entries[rows[cut.prompts_from].place : end]
+        end = rows[cut.row].place if cut.row < len(rows) else rows[-1].place + 1
+        kept = [history.entries[place].read for place in sorted({rows[row].place for row in cut.prompts})]
         originals = view.rows(view.shown if history.dialect.redacts else history)
         transcript = transcribe(row.entry.read for row in originals if history.start <= row.place < end)
-        scale = self.memory.meter.scale
+        scale = view.memory.meter.scale
         written = yield from summarise(summariser, transcript, job, self.snapshot.window, scale, language)
 
         body = texts.say(language, "summary_in_turn" if kept else "summary", summary=written.text)
-        prompts = sum(entry.read.role == "prompt" for entry in kept)
+        prompts = [mark(read) for read in kept if read.role == "prompt"]
         summaries = [view.cover.summary] if view.cover and view.cover.at is None else []
         summaries.append(Summary(body, history.digests[end], prompts, job.reason, dict(written.usage)))
-        memory = evolve(self.memory, summaries=summaries, unused=True, trimmed="", notices={})
+        memory = evolve(view.memory, summaries=summaries, unused=True, trimmed="", notices={})
         left = View(history, view.shown, memory, language).estimate()
         if left >= view.estimate():
             raise Declined("nothing")
@@ -54,12 +55,15 @@ class Compactor(Generic[M]):
     def _cut(self, rows: list[Row], job: Compaction) -> Cut | None:
         view, places = self.view, [row.place for row in rows]
         system = sum(entry.tokens for entry in view.shown.entries[: view.shown.start])
+        size, marks = view.memory.meter.size, self.snapshot.marks
+        sent = size(self.overhead + view.estimate())
+        error = marks.limit / sent if self.refused and 0 < sent < marks.limit < inf else 1  # it did not fit
         cutter = Cutter(
             rows,
             bisect_left(places, self.turn),
             bisect_left(places, max(view.end, min(view.trimmed, self.turn))),  # no stub outlives a summary
-            self.snapshot.marks,
-            lambda tokens: self.memory.meter.size(self.overhead + system + tokens),
+            marks,
+            lambda tokens: size(self.overhead + system + tokens) * error,
         )
         if job.reason != "rescue":
             return cutter.at_idle(self.keep)

@@ -13,7 +13,7 @@ SUMMARY_ROOM = 500  # tokens by which a summary is expected to outgrow the one b
 
 class Cut(NamedTuple):
     row: int  # the first that stays
-    prompts_from: int | None = None  # the prompts from this row on stay too
+    prompts: Sequence[int] = ()  # rows before it that stay too
 
 
 class Cutter:
@@ -23,7 +23,7 @@ class Cutter:
     """
 
     def __init__(
-        self, rows: Sequence[Row], turn: int, floor: int, marks: Marks, size: Callable[[int], int]
+        self, rows: Sequence[Row], turn: int, floor: int, marks: Marks, size: Callable[[int], float]
     ) -> None:
         self._rows, self._floor = rows, floor
         self._reads = reads = [row.entry.read for row in rows]
@@ -56,7 +56,8 @@ class Cutter:
         """Earlier turns go first. The running turn loses steps, oldest first, only if it must."""
         limit, everything = self._marks.limit, self._everything()
         hopeless = not everything or self._size(self._left(everything.row)) > limit
-        if self._earlier and (hopeless or self._size(self._after[self._turn]) <= limit):
+        room = limit - min(SUMMARY_ROOM, self._marks.growth)
+        if self._earlier and (hopeless or self._size(self._after[self._turn] + summary) <= room):
             return Cut(self._turn)
         if hopeless and not refused:  # the prompts alone seem not to fit, so let the provider judge
             return None
@@ -64,9 +65,7 @@ class Cutter:
             steps = self._valid_steps()
             budget = min(self._after[self._turn] / 4, self._marks.threshold / 4)
             for cut in [*(cut for cut in steps if self._after[cut] <= budget), *steps[-1:]]:
-                if self._size(self._left(cut) + summary + SUMMARY_ROOM) <= limit and (
-                    found := self._cut(cut)
-                ):
+                if self._size(self._left(cut) + summary) <= room and (found := self._cut(cut)):
                     return found
         return everything
 
@@ -77,13 +76,22 @@ class Cutter:
     def _cut(self, row: int) -> Cut | None:
         """A cut that keeps the last turn's prompts, if that leaves anything to summarise."""
         if any(read.role in ("reply", "result") for read in self._reads[self._turn : row]):
-            return Cut(row, self._turn)
+            return Cut(row, self._prompts(row))
         row = min(row, self._turn)
         return Cut(row) if row and self._earlier else None
 
     def _left(self, cut: int) -> int:
-        prompts = (i for i in range(self._turn, cut) if self._reads[i].role == "prompt")
-        return self._after[cut] + sum(self._after[i] - self._after[i + 1] for i in prompts)
+        return self._after[cut] + sum(self._rows[row].entry.tokens for row in self._prompts(cut))
+
+    def _prompts(self, cut: int) -> list[int]:
+        """Those that opened the turn stay. Later ones stay if small, as a tool's images come as prompts."""
+        reads, room = self._reads, self._marks.threshold / TAIL_SHARE
+        first = next((row for row in range(self._turn, cut) if reads[row].role == "reply"), cut)
+        prompts = [row for row in range(self._turn, cut) if reads[row].role == "prompt"]
+        later = sorted((self._rows[row].entry.tokens, -row) for row in prompts if row > first)
+        totals = accumulate(self._size(tokens) - self._size(0) for tokens, _ in later)
+        gone = {-row for (_, row), total in zip(later, totals, strict=True) if total > room}
+        return [row for row in prompts if row not in gone]
 
     def _valid_steps(self) -> list[int]:
         """An open turn that began with thinking must still begin with some."""

@@ -36,6 +36,8 @@ class Dialect(ABC, Generic[M]):
 
     # Whether what other middleware hides from the model is kept from the summariser too.
     redacts: ClassVar[bool] = False
+    # Whether messages are dicts that callers edit in place. A copy of each is then compared at every step.
+    edited_in_place: ClassVar[bool] = False
 
     @abstractmethod
     def read(self, message: M) -> Read: ...
@@ -73,12 +75,8 @@ class Dialect(ABC, Generic[M]):
         return parts
 
     def stamps(self, messages: Sequence[M]) -> list[object]:
-        """A value for each message, compared with `==` at every step to notice an edit. It must be quick."""
+        """A value for each message, compared with `==` at each turn to notice an edit. It must be quick."""
         return list(messages)
-
-    def freeze(self, stamp: object) -> object:
-        """The form in which a stamp is kept. A copy lets an edit in place be noticed at once."""
-        return stamp
 
 
 def canonical(value: object) -> str:

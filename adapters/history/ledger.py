@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, takewhile
-from typing import Generic, NamedTuple
+from typing import Generic, Literal, NamedTuple
 
 from idlecompact.adapters.history.dialect import Dialect, M, Read
 from idlecompact.adapters.history.memory import Summary, digest
@@ -12,6 +12,9 @@ from idlecompact.adapters.history.tokens import estimate_tokens
 
 PER_MESSAGE = 4
 PER_FILE = 1000  # its bytes say little about its tokens, and the next reply brings the true figure
+
+# How hard to look for an edit: at the messages as objects, at their stamps, or by reading each again.
+Look = Literal["quick", "stamps", "afresh"]
 
 
 class Entry(NamedTuple):
@@ -46,16 +49,22 @@ class Ledger(Generic[M]):
         self._owed = 0  # prompts that the opening summary kept, and that are yet to be read
         self.update(messages)
 
-    def update(self, messages: Sequence[M], afresh: bool = False) -> bool:
+    def update(self, messages: Sequence[M], look: Look = "stamps") -> bool:
         """Take the history as it is now. Returns whether it has only grown."""
-        stamps, known = self.dialect.stamps(messages), len(self._stamps)
-        same = 0 if afresh else _shared(stamps, self._stamps)
+        dialect, new, same = self.dialect, list(messages), len(self._stamps)
+        known, glance = same, look == "quick" and not dialect.edited_in_place
+        if not (glance and alike(new[:known], self.messages)):
+            stamps = dialect.stamps(new[:known])
+            same = _shared(stamps, self._stamps)
+            same = self._unedited(new, same) if look == "afresh" else same
+            if not dialect.edited_in_place:
+                self._stamps[:same] = stamps[:same]  # so that the old objects are freed
         if same < known:
             self._rewind(same)
-        self.messages = list(messages)
-        for source in range(len(self._stamps), len(stamps)):
-            reads = [self.dialect.read(part) for part in self.dialect.split(self.messages[source])]
-            self._stamps.append(self.dialect.freeze(stamps[source]))
+        self.messages = new
+        for source, stamp in enumerate(dialect.stamps(new[len(self._stamps) :]), len(self._stamps)):
+            reads = [dialect.read(part) for part in dialect.split(new[source])]
+            self._stamps.append(_frozen(stamp) if dialect.edited_in_place else stamp)
             for part, read in enumerate(reads):
                 self.entries.append(entry := Entry(read, estimate(read), source, part))
                 self.tokens += entry.tokens
@@ -85,6 +94,15 @@ class Ledger(Generic[M]):
                 break
         return self.opening if found is None else found
 
+    def _unedited(self, messages: Sequence[M], count: int) -> int:
+        """How many of the first messages still say what they said."""
+        dialect = self.dialect
+        now = ((i, dialect.read(part)) for i in range(count) for part in dialect.split(messages[i]))
+        for (source, read), entry in zip(now, self.entries, strict=False):
+            if read[1:] != entry.read[1:] or entry.read.role not in (read.role, "summary"):
+                return min(source, entry.source)
+        return count
+
     def _link(self, place: int) -> None:
         """Work out the digest after an entry."""
         entry, name = self.entries[place], self.digests[-1]
@@ -95,7 +113,7 @@ class Ledger(Generic[M]):
             self.summaries.append(place)
             summary = Summary.parse(read.text)
             if not (name and summary and self._holds(summary.end, place)):  # it is all that is left of that
-                name, self._owed = (summary.end, summary.prompts) if summary else (_after("", read), 0)
+                name, self._owed = (summary.end, len(summary.prompts)) if summary else (_after("", read), 0)
                 self._base = self.opening = place + 1
         elif read.role == "prompt" and self._owed:
             self._owed, self.opening = self._owed - 1, place + 1
@@ -125,6 +143,11 @@ class Ledger(Generic[M]):
             del places[bisect_left(places, len(self.entries)) :]
 
 
+def mark(read: Read) -> str:
+    """A short name for a prompt, by which a summary keeps it."""
+    return _after("", read)[:8]
+
+
 def _after(name: str, read: Read) -> str:
     """Bookkeeping and bare thinking are no part of what makes a history the one that it is."""
     if read.role in ("pinned", "other") or (read.thinking and not read.text):
@@ -132,12 +155,24 @@ def _after(name: str, read: Read) -> str:
     return digest("\0".join((name, read.role, read.text.strip(), *read.files)))
 
 
+def alike(one: Sequence[object], other: Sequence[object]) -> bool:
+    try:
+        return one == other
+    except ValueError:  # a message carries an array, which has no plain answer to `==`
+        return False
+
+
+def _frozen(value: object) -> object:
+    """A copy that shares its strings, so that it is small and quick to compare."""
+    if isinstance(value, dict):
+        return {key: each if type(each) is str else _frozen(each) for key, each in value.items()}
+    return list(map(_frozen, value)) if isinstance(value, list) else value
+
+
 def _shared(new: list[object], old: list[object]) -> int:
     """How many stamps the two lists begin with alike."""
-    try:
-        if new[: len(old)] == old:
-            return len(old)
-        pairs = enumerate(zip(new, old, strict=False))
-        return next((index for index, (a, b) in pairs if a is not b and a != b), len(new))
-    except ValueError:  # a message carries an array, which has no plain answer to `==`
-        return 0
+    if alike(new, old):
+        return len(old)
+    return next(
+        (i for i, pair in enumerate(zip(new, old, strict=False)) if not alike(pair[:1], pair[1:])), len(new)
+    )

@@ -6,6 +6,7 @@ only to the history that it was made for, in any process, and does nothing to on
 
 import hashlib
 import re
+from functools import cached_property
 from typing import Any
 
 from attrs import Factory, asdict, define, field, frozen
@@ -15,8 +16,7 @@ from idlecompact.fsm.checks import invalid
 
 FORMAT = 1
 
-_SEAL = re.compile(r"\n\n\[summary (\w{16})-(\d+)-(\w{4})\]\s*\Z")
-_SEAL_LENGTH = 60  # at most
+_SEAL = re.compile(r"\n\n\[summary (\w{16}(?:-\w{8})*)-(\w{4})\]\s*\Z")
 
 
 def digest(text: str) -> str:
@@ -25,25 +25,30 @@ def digest(text: str) -> str:
 
 @frozen
 class Summary:
-    """It stands for all before `end`, except the last `prompts` prompts there, which stay after it."""
+    """It stands for all before `end`, except the `prompts` with these marks, which stay after it."""
 
     body: str
     end: str
-    prompts: int = 0
+    prompts: list[str] = Factory(list)
     reason: str = "threshold"
     usage: dict[str, float] = field(factory=dict, eq=False)  # what it cost, in the host's own terms
 
     @property
     def text(self) -> str:
-        """The last line lets it stand for the same messages once a host has put it in their place."""
-        return f"{self.body}\n\n[summary {self.end}-{self.prompts}-{digest(self.body)[:4]}]"
+        return f"{self.body}\n\n[summary {self.seal}]"
+
+    @cached_property
+    def seal(self) -> str:
+        """It lets the summary stand for the same messages once a host has put it in their place."""
+        return "-".join([self.end, *self.prompts, digest(self.body)[:4]])
 
     @classmethod
     def parse(cls, text: str) -> "Summary | None":
         """The summary that has this text, unless it is none of ours or was edited."""
-        seal = _SEAL.search(text, max(len(text) - _SEAL_LENGTH, 0))
-        if seal and digest(body := text[: seal.start()]).startswith(seal[3]):
-            return cls(body, seal[1], int(seal[2]))
+        seal = _SEAL.search(text)
+        if seal and digest(body := text[: seal.start()]).startswith(seal[2]):
+            end, *prompts = seal[1].split("-")
+            return cls(body, end, prompts)
         return None
 
 

@@ -66,7 +66,10 @@ class Summariser:
 
 
 class Declined(Exception):
-    """The host cannot summarise now. Its argument is the outcome."""
+    """There will be no summary, and that is no failure."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
 def transcribe(reads: Iterable[Read]) -> str:
@@ -85,7 +88,7 @@ def summarise(
     budget = estimate_tokens(left)
     if window:
         budget = int((window - room) / max(scale, 1)) - summariser.overhead - estimate_tokens(note)
-    summary, guesses = "", GUESSES
+    summary, guesses, most = "", GUESSES, budget // 2
     usage: dict[str, float] = {}
     while left:
         if job.aborted.is_set():
@@ -106,6 +109,10 @@ def summarise(
         else:
             left = left[len(text) :]
             usage |= {name: usage.get(name, 0) + amount for name, amount in written.usage.items()}
+            if left and estimate_tokens(summary) >= estimate_tokens(piece.transcript):
+                raise Declined("nothing")
+            if left and estimate_tokens(summary) > max(most, SMALLEST_PIECE):
+                raise ValueError("the summary so far leaves the summariser no room for the rest")
     return Written(summary, usage=usage)
 
 

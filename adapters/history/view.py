@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 
 from idlecompact.adapters import texts
 from idlecompact.adapters.history.dialect import M, Read
-from idlecompact.adapters.history.ledger import PER_MESSAGE, Entry, Ledger, estimate
+from idlecompact.adapters.history.ledger import PER_MESSAGE, Entry, Ledger, estimate, mark
 from idlecompact.adapters.history.memory import Memory, Summary
 from idlecompact.adapters.history.tokens import estimate_tokens
 from idlecompact.fsm.policy import Language
@@ -36,7 +36,7 @@ class View(Generic[M]):
     """Lays `memory` over `shown`, which is `history` as other middleware left it. Both may then grow."""
 
     def __init__(self, history: Ledger[M], shown: Ledger[M], memory: Memory, language: Language) -> None:
-        self.history, self.shown, self._memory, self._language = history, shown, memory, language
+        self.history, self.shown, self.memory, self._language = history, shown, memory, language
         self.cover = _cover(history, memory)
         self.trimmed = history.find(memory.trimmed) or 0
         self._made: dict[Entry, M] = {}
@@ -73,8 +73,11 @@ class View(Generic[M]):
         history, rows, cover = self.history, self._placed(shown or self.shown), self.cover
         if not cover:
             return rows
-        prompts = [i for i in range(cover.end) if history.entries[i].read.role == "prompt"]
-        kept = set(prompts[max(len(prompts) - cover.summary.prompts, 0) :])
+        prompts = (i for i in reversed(range(cover.end)) if history.entries[i].read.role == "prompt")
+        kept = {
+            next((i for i in prompts if mark(history.entries[i].read) == each), None)
+            for each in reversed(cover.summary.prompts)
+        }
         return [
             *(row for row in rows if row.place < history.start),
             Row(history.start, self._summary),
@@ -121,7 +124,7 @@ class View(Generic[M]):
     @cached_property
     def _front(self) -> tuple[list[M], int, int]:
         """What is sent in place of the first so many messages, and how many tokens that adds."""
-        history, memory, dialect = self.history, self._memory, self.history.dialect
+        history, memory, dialect = self.history, self.memory, self.history.dialect
         changed = history.find(memory.changed) or 0
         notices = sorted((at, text) for name, text in memory.notices.items() if (at := history.find(name)))
         if not (self.cover or self.trimmed or changed or notices):
@@ -156,7 +159,7 @@ class View(Generic[M]):
         """A reply without what ties it to the past that it was written after."""
         dialect = self.history.dialect
         message = dialect.unchain(self._message(entry))
-        left = dialect.unthink(message) if self._memory.binds and entry.read.thinking else message
+        left = dialect.unthink(message) if self.memory.binds and entry.read.thinking else message
         return [] if left is None else [left]
 
     def _message(self, entry: Entry) -> M:

@@ -32,6 +32,7 @@ class Heard:
 class Shape(Dialect[Any]):
     """A dialect, and the requests and responses that carry its messages."""
 
+    edited_in_place = True
     history: ClassVar[str] = "messages"  # the argument that holds them
     preamble: ClassVar[tuple[str, ...]] = ()  # the types of stream event that come even before a failure
 
@@ -68,11 +69,6 @@ class Shape(Dialect[Any]):
 
     def annotate(self, message: Any, notice: str) -> Sequence[Any]:
         return [extended(message, "content", notice, "text")]
-
-    def freeze(self, stamp: object) -> object:
-        if isinstance(stamp, dict):
-            return {key: each if type(each) is str else self.freeze(each) for key, each in stamp.items()}
-        return list(map(self.freeze, stamp)) if isinstance(stamp, list) else stamp
 
 
 def get(value: Any, name: str) -> Any:

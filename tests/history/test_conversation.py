@@ -173,3 +173,15 @@ def test_the_meter_learns_nothing_from_a_request_that_the_server_cut():
     meter.take(3000, 3000, None, opaque=False)
     meter.take(9000, 4096, None, opaque=False)
     assert meter.size(9000) == 9000
+
+
+def test_a_tools_images_that_come_as_prompts_go_with_their_steps():
+    chat = Chat()
+    with chat.conversation.turn():
+        chat.history.append(Read("prompt", "a"))
+        for number in range(25):
+            chat.step(calls=(call := f"c{number}",))
+            chat.history += Read("result", "ok", answers=call), Read("prompt", "shot", files=(call,))
+            chat.history += [Read("prompt", "stop")] * (number == 1)
+    assert max(map(size, chat.sent)) < 10_000
+    assert re.match(r"gist\d a stop ", outline(chat.sent[-1]))

@@ -7,6 +7,7 @@ import pytest
 
 from idlecompact import InvalidInput
 from idlecompact.adapters.history.dialect import Read, canonical
+from idlecompact.adapters.history.ledger import estimate
 from tests.history.rig import Chat, Reads, outline, words
 
 DROPPED = "The last summary was not used, because the messages that it replaces have changed."
@@ -153,3 +154,24 @@ def test_replies_are_cut_off_from_the_servers_chain_once_the_past_has_changed(ch
     chat.turn("y")
     replies = [message for message in chat.turn("z") if message.text == "ok"]
     assert [bool(reply.id) for reply in replies] == [False, True]
+
+
+class Boxes(Reads):
+    """Its prompts are lists, which can be edited in place without their stamp showing it."""
+
+    def read(self, message):
+        return Read("prompt", message[0]) if isinstance(message, list) else message
+
+
+def test_an_edit_in_place_is_found_before_a_warning_and_before_a_summary_is_used(monkeypatch):
+    monkeypatch.setattr("tests.history.rig.estimate", lambda message: estimate(Boxes().read(message)))
+    chat = Chat(Boxes())
+    chat.history += (box := [words("box", 6000)]), Read("reply", "ok")
+    chat.turn("a")
+    box[0] = "small"
+    chat.fill("abc")
+    assert chat.notices == []
+    chat.fill("d")
+    box[0] = "secret"
+    assert box in chat.turn("z")
+    assert DROPPED in chat.notices

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from idlecompact import Aborted, Compaction, estimate_tokens
 from idlecompact.adapters.history.dialect import Read
 from idlecompact.adapters.history.steps import run
-from idlecompact.adapters.history.summariser import Summariser, Written, summarise, transcribe
+from idlecompact.adapters.history.summariser import Declined, Summariser, Written, summarise, transcribe
 from tests.history.rig import Refused
 
 texts = st.builds(lambda text, times: text * times, st.text("ab文😀", max_size=5), st.integers(0, 2000))
@@ -74,3 +74,16 @@ def test_the_prompt_is_in_the_users_language_and_has_the_note():
     prompt = written(lambda piece: Written(piece.prompt), "{text}", job=job, language="zh")
     assert "<transcript>\n{text}\n</transcript>" in prompt
     assert prompt.endswith("摘要必须保留以下内容：端口 {8080}")
+
+
+@pytest.mark.parametrize(("share", "error"), [(2, Declined), (0.9, ValueError)])
+def test_a_summariser_that_does_not_shorten_gets_no_second_piece(share, error):
+    pieces = []
+
+    def write(piece):
+        pieces.append(piece)
+        return Written("x" * int(len(piece.transcript) * share))
+
+    with pytest.raises(error):
+        written(write, "abcd" * 100_000, 4000)
+    assert len(pieces) == 1
