@@ -53,8 +53,9 @@ def check_agent(graph: Graph, names: set[str]) -> None:
     """Refuse an agent that has no middleware of these names, or has deepagents' summariser too."""
     if "_summarization_event" in graph.channels:
         raise InvalidInput(
-            f"this agent has a summariser of deepagents {version('deepagents')}, which loses messages beside"
-            " another: give create_deep_agent middleware=[this object] and no other summarisation middleware"
+            f"this agent has a summariser of deepagents {version('deepagents')}, which loses messages beside "
+            "another. With deepagents 0.7.58 or later, give create_deep_agent middleware=[this object] and "
+            "no other summarisation middleware"
         )
     maker = (graph.config or {}).get("metadata", {}).get("ls_integration")
     ours = any(f"{name}.before_agent" in graph.nodes for name in names)
