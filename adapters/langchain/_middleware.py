@@ -59,8 +59,10 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
             schema = create_model(name, **fields)
             return StructuredTool(name=name, func=body, description=description, args_schema=schema)
 
-        note = str | None, Field(None, description=say("note_description"))
-        id, page = (str, Field(description=say("read_id"))), (int, Field(1, description=say("read_page")))
+        # A factory keeps the default out of the schema, where OpenAI's strict mode would refuse it.
+        note = str, Field(default_factory=str, description=say("note_description"))
+        page = int, Field(default_factory=lambda: 1, description=say("read_page"))
+        id = str, Field(description=say("read_id"))
         self.tools = [
             tool("compact_now", self._compact_now, self._tool_description, note=note),
             tool(READ_TOOL, self._read_back, say("read_description"), id=id, page=page),
@@ -144,11 +146,11 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
 
     # The tools.
 
-    def _compact_now(self, note: str | None = None) -> str:
+    def _compact_now(self, note: str = "") -> str:
         run, namespace = self._run()
         if run.last or run.conversation(namespace) is not run.thread:
             return json.dumps({"ok": False, "reason": "no-compaction-service"})
-        return json.dumps(run.thread.driver.compact_now(note))
+        return json.dumps(run.thread.driver.compact_now(note or None))
 
     def _read_back(self, id: str, page: int = 1) -> str:
         run, namespace = self._run()

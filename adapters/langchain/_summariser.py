@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -10,11 +10,11 @@ from typing import Any, TypeVar, cast
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
-from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 
 from idlecompact.adapters.driver.callbacks import Aborted, Compaction
+from idlecompact.adapters.driver.jobs import running_loop
 from idlecompact.adapters.history.summariser import Piece, Summariser, Written
 from idlecompact.adapters.history.tokens import estimate_tokens
 from idlecompact.adapters.langchain._dialect import SUMMARY_SOURCE, reply_of, window_of
@@ -25,7 +25,7 @@ T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop | None
 
 _CONFIG: RunnableConfig = {"metadata": SUMMARY_SOURCE, "tags": [TAG_NOSTREAM]}
-_FINISH = "finish_reason", "stop_reason", "stopReason", "done_reason", "status"  # each provider has its key
+_FINISH = "finish_reason", "stop_reason", "stopReason", "done_reason"  # each provider has its key
 _NO_STREAM = re.compile(r"\bstream|generation chunks", re.IGNORECASE)
 
 
@@ -34,7 +34,7 @@ def blocking(call: Callable[[], T], acall: Callable[[], Coroutine[Any, Any, T]],
     try:
         return call()
     except Exception as error:
-        if not (_async_only(error) and loop and loop.is_running()):
+        if not (_async_only(error) and loop and loop.is_running() and loop is not running_loop()):
             raise
     return asyncio.run_coroutine_threadsafe(acall(), loop).result()
 
@@ -60,18 +60,16 @@ class Writer:
 
     def _write(self, piece: Piece, loop: Loop) -> Written:
         prompt = f"{self._prompt.format(messages=piece.transcript)}\n\n{piece.note}".rstrip()
-        reply = self._stream(prompt, piece.job) if self._streams else None
-        if reply is None:
-            piece.job.stoppable = False
-            calls = (
-                partial(self._model.invoke, prompt, _CONFIG),
-                partial(self._model.ainvoke, prompt, _CONFIG),
-            )
-            reply, self._streams = blocking(*calls, loop), False
-        return Written(reply.text, _finish(reply), reply_of([reply]).input_tokens, sent=prompt)
+        parts: Sequence[AIMessage] = self._stream(prompt, piece.job) if self._streams else ()
+        if not parts:
+            piece.job.stoppable, model = False, self._model
+            calls = partial(model.invoke, prompt, _CONFIG), partial(model.ainvoke, prompt, _CONFIG)
+            parts, self._streams = [blocking(*calls, loop)], False
+        read = max(reply_of([part]).input_tokens or 0 for part in parts)
+        return Written("".join(part.text for part in parts), _finish(parts), read or None, sent=prompt)
 
-    def _stream(self, prompt: str, job: Compaction) -> AIMessage | None:
-        """`None` if this model or its server turns out to have no proper streams."""
+    def _stream(self, prompt: str, job: Compaction) -> list[AIMessageChunk]:
+        """No chunks if this model or its server turns out to have no proper streams."""
         chunks: list[AIMessageChunk] = []
         hosted = hasattr(self._model, "stream_usage")  # OpenAI's and Anthropic's protocols
         options: dict[str, Any] = {"stream_usage": True} if hosted else {}
@@ -87,16 +85,22 @@ class Writer:
         except Exception as error:
             if chunks or not (_async_only(error) or _NO_STREAM.search(str(error))):
                 raise
-            return None
-        reply = add_ai_message_chunks(*chunks)
-        return None if hosted and not _finish(reply) else reply  # it may have been cut off
+        return [] if hosted and not _finish(chunks) else chunks  # it may have been cut off
 
 
-def _finish(reply: AIMessage) -> str | None:
-    blocks = (block for block in reply.content if isinstance(block, dict))
-    if reply.additional_kwargs.get("refusal") or any(block.get("type") == "refusal" for block in blocks):
-        return "refusal"
-    return next((str(word) for key in _FINISH if (word := reply.response_metadata.get(key))), None)
+def _finish(parts: Sequence[AIMessage]) -> str | None:
+    """Chunks are read one by one: added up, the "stop" that some gateways send twice is "stopstop"."""
+    found = None
+    for part in parts:
+        kinds = [block.get("type") for block in part.content if isinstance(block, dict)]
+        if part.additional_kwargs.get("refusal") or "refusal" in kinds:
+            return "refusal"
+        metadata = part.response_metadata
+        status = (
+            metadata.get("status") if metadata.get("object") == "response" else None
+        )  # OpenAI's Responses
+        found = next(filter(None, map(metadata.get, _FINISH)), status) or found
+    return found and str(found)
 
 
 def _async_only(error: Exception) -> bool:

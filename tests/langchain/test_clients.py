@@ -5,6 +5,7 @@ import threading
 import pytest
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from idlecompact.testing import Invalid, Step, World
 from idlecompact.testing.history import tools
@@ -153,6 +154,24 @@ def test_a_server_without_proper_streams_is_asked_plainly(connect, fault):
     assert not rig.server.bodies[-1]["stream"]
     assert summarised(rig)
     rig.world.faults[:] = [each for each in rig.world.faults if "promise 6" not in each]  # the broken stream
+
+
+def test_a_gateway_that_sends_the_finish_reason_twice(start):
+    class Twice(Streamed):
+        def _stream(self, *given, **_):
+            yield from super()._stream(*given)
+            yield ChatGenerationChunk(message=AIMessageChunk("", response_metadata={"finish_reason": "stop"}))
+
+    rig = start()
+    rig.summariser = Twice(play=rig.summariser.play)
+    rig.restart()
+    assert summarised(compacted(rig))
+
+
+def test_our_tools_suit_openais_strict_mode(start):
+    schemas = [convert_to_openai_tool(tool, strict=True)["function"] for tool in start().compact.tools]
+    assert [each["parameters"]["required"] for each in schemas] == [["note"], ["id", "page"]]
+    assert "'default'" not in str(schemas)
 
 
 def test_a_summary_that_gives_way_stops_reading_its_stream(start):

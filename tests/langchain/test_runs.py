@@ -96,6 +96,18 @@ def test_a_failed_run_is_followed_by_its_compaction(start):
     assert summarised(rig)
 
 
+def test_19_a_prompt_that_is_tried_again_after_an_error_goes_whole(start):
+    rig = start()
+    rig.send(size=40)
+    given = rig.input(Step(fails=True), Step(), size=40)
+    with pytest.raises(ModelError):
+        rig.run(given, thread())
+    rig.settle()
+    rig.run(None, thread())
+    assert SUMMARY in rig.world.requests[-1]
+    assert given["messages"][0].text in rig.world.requests[-1]
+
+
 def test_a_cancelled_run_is_a_stopped_turn(start):
     @wrap_model_call
     async def cancel_when_full(request, handler):
