@@ -170,6 +170,14 @@ def half_a_summary(chat, wrong):
     chat.compact()
 
 
+@breach(4, "the summariser was given")
+def half_a_summary_passed_on(chat, wrong):
+    chat.world.summariser = "length" if wrong else "works"
+    chat.compact(0, 3)
+    chat.world.summariser = "works"
+    chat.compact(0, 2)
+
+
 @breach(4, "was shown all of it")
 def a_summary_of_a_part(chat, wrong):
     if wrong:

@@ -57,7 +57,7 @@ def test_a_refusal_is_cured_with_no_window_given(calls):
 
 
 def test_the_size_is_the_servers_and_a_summary_that_is_cut_off_is_not_used(calls):
-    calls.ending = {"max_tokens": 4}
+    calls.ending = {"max_tokens": 4, "extra_body": {"ignore_eos": True}}
     idle = IdleCompact(calls, shape="chat", window=WINDOW, policy=Policy(threshold_tokens=250))
     messages = [*earlier(3), PROMPT]
     with idle.turn("chat") as turn:

@@ -83,8 +83,7 @@ class Checker:
         plain = without(whole, request.summaries)
         if not roles:
             request = evolve(request, kept=frozenset(said for said in talk.said if said.marker in plain))
-        last = talk.last
-        if last and (request.summaries != last.summaries or request.stubs.keys() - last.stubs.keys()):
+        if talk.last and (request.summaries != talk.last.summaries or request.trims(talk.last)):
             talk.past_changed()
         for other in {other for other, _ in MARKER.findall(whole)} - {name}:
             self._breach(3, f"{name} was sent messages of {other}")
@@ -116,10 +115,14 @@ class Checker:
         covers = set(marks_in(without(shown, earlier)))
         for summary in earlier:
             summary.excused = True
-            covers |= set() if summary.flaw else summary.covers
+            covers |= summary.covers
+            if summary.flaw:
+                self._breach(4, f"the summariser was given a summary that {summary.flaw}")
         found = MARKER.search(shown)
         talk = self.conversations[found[1]] if found else Conversation()
         exchange = (talk.turn[0], talk.turn[-1]) if talk.idle else ()
+        if not (talk.last and self._under_threshold(talk.last, exchange)):
+            exchange = ()
         self._summaries.append(Summary(found and found[1], covers, exchange, len(talk.said)))
         return self._summaries[-1]
 
@@ -160,10 +163,8 @@ class Checker:
                 yield 1, f"the prompt {said.marker} was not sent word for word"
         new = self._new(request)
         if new and all(summary.exchange for summary in new):
-            exchange = new[-1].exchange
-            if self._under_threshold(request, exchange):
-                for said in set(exchange) - request.kept:
-                    yield 1, f"{said.marker}, of the last exchange, was summarised at idle"
+            for said in set(new[-1].exchange) - request.kept:
+                yield 1, f"{said.marker}, of the last exchange, was summarised at idle"
 
     def _turn_goes_last(self, talk: Conversation, request: Request) -> Breaches:
         turn, protected = talk.turn, talk.protected

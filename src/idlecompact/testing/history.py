@@ -62,6 +62,12 @@ class HistoryConformance(Conformance):
             self.send(Step(fails=True), size=40)
         assert self.compacted()
 
+    def test_19_a_prompt_whose_reply_was_summarised_may_go(self) -> None:
+        self.start()
+        with self.failing():
+            self.send(Step(tool="work", result=35), Step(fails=True), size=78)
+        self.turn(size=78)
+
     def test_19_the_providers_error_stands_for_a_prompt_over_the_window(self) -> None:
         world = self.start("refusal")
         self.chat(2, 5)
@@ -80,12 +86,24 @@ class HistoryConformance(Conformance):
         self.turn(size=18, images=1)
         assert self.compacted()
 
+    def test_20_the_last_exchange_stays_after_a_failed_turn(self) -> None:
+        self.start()
+        with self.failing():
+            self.send(Step(fails=True), size=25)
+        self.turn(Step(to=80))
+        assert self.compacted()
+
     @pytest.mark.parametrize("end", ["length", "refusal", "content_filter", "error", "verbose", "cuts"])
     def test_21_and_22_half_a_summary_is_not_used(self, end: str) -> None:
         world = self.start(summariser=end)
         self.turn(*climb(80))
         assert world.summaries
         assert not self.compacted()
+
+    def test_22_pieces_stop_at_a_summary_that_grows(self) -> None:
+        world = self.start("refusal", summariser="verbose", summariser_accepts=30_000)
+        self.turn(*climb(80))
+        assert len(world.summaries) == 1
 
     def test_22_a_small_summariser_is_shown_everything_in_pieces(self) -> None:
         world = self.start("refusal", summariser_accepts=20_000)
@@ -118,6 +136,11 @@ class HistoryConformance(Conformance):
         world = self.start(density=2, accepts=200_000)
         self.chat(6, 10)
         self.turn(*tools(45))
+        assert SUMMARY in world.requests[-1]
+
+    def test_25_a_refusal_shows_that_the_estimate_was_low(self) -> None:
+        world = self.start("refusal", density=1.6)
+        self.turn(*tools(0, 120))
         assert SUMMARY in world.requests[-1]
 
     @pytest.mark.parametrize("rule", ["signed-thinking", "bound-thinking", "alternate"])

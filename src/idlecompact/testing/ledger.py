@@ -35,7 +35,7 @@ class Summary:
 
     conversation: str | None  # `None` if it was shown nothing of any
     covers: set[str]  # the marks that it was shown, itself or through earlier summaries
-    exchange: tuple[Said, ...]  # the last prompt and its answer, if it began at idle
+    exchange: tuple[Said, ...]  # the last prompt and its answer, if it began at idle and they must stay
     said_before: int
     text: str | None = None  # `None` while it runs
     flaw: str | None = None
@@ -73,6 +73,13 @@ class Request:
                 elif was.answers:
                     stubs[each] = text
         return cls(messages, size, used, frozenset(kept), stubs)
+
+    def trims(self, before: "Request") -> bool:
+        """Whether it has a new stub. The results of an adapter's own tools may be trimmed too."""
+        old = {message.answers: message.text for message in before.messages if message.answers}
+        pairs = ((old.get(message.answers or "", ""), message.text) for message in self.messages)
+        shorter = any(len(now) < len(was) and not was.startswith(now) for was, now in pairs)
+        return shorter or bool(self.stubs.keys() - before.stubs.keys())
 
 
 @define
