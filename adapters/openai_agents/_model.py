@@ -87,9 +87,8 @@ class Chat(Conversation[Any]):
             ),
         )
         ITEMS.hear(result.raw_responses[-1], heard := Heard())
-        return Written(
-            "".join(heard.texts), heard.finish or next(reversed(finishes), None), heard.input_tokens
-        )
+        finish = heard.finish or next(reversed(finishes), None)
+        return Written("".join(heard.texts), finish, heard.input_tokens, sent=piece.prompt)
 
 
 running: ContextVar[Chat | None] = ContextVar("idlecompact", default=None)
