@@ -9,8 +9,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from idlecompact.adapters.driver.timers import timer as timer
-
 End = Callable[[Any, BaseException | None], None]
 
 
