@@ -27,6 +27,7 @@ class Request(Generic[M]):
     window: int | None = None
     max_output: int | None = None
     can_read_back: bool = True  # the model has the tool that reads a trimmed result
+    binds: bool = False  # the host knows that the model binds its thinking to all that came before
     remote: bool = False  # the provider keeps the history, so no summary of ours could shrink it
 
 
@@ -79,8 +80,8 @@ class Context(Generic[M]):
         else:
             self._shown, parted = self._shown if parted else Ledger(self.dialect), True
             self._shown.update(request.shown, look)
-        if parted or not grown:
-            self._view = None
+        if parted or not grown or request.binds > self.memory.binds:
+            self.memory.binds, self._view = self.memory.binds or request.binds, None
         self.request, self._added = request, ()
 
     def reread(self) -> None:

@@ -26,30 +26,30 @@ class Meter:
         share = (estimate - self.least_estimate) / (self.last_estimate - self.least_estimate)
         return self.least_tokens + round((self.last_tokens - self.least_tokens) * share)
 
-    def take(self, estimate: int, tokens: int, window: int | None, opaque: bool) -> None:
+    def take(self, estimate: int, tokens: int, window: int, opaque: bool) -> None:
         """The provider accepted a request and reported `tokens` of input.
 
         It was `opaque` if it held files or thinking, whose tokens must not be put down to its text.
         """
-        if window and tokens > max(window, 2 * self.size(estimate)):
+        size = self.size(estimate)
+        if window and tokens > max(window, 2 * size):
             return  # it cannot have been one request, so it is a sum over the provider's own passes
-        added = estimate - self.last_estimate
-        if (
-            self.last_tokens
-            and added >= SPAN
-            and tokens - self.last_tokens < added * SCALES[0]
-            and not opaque
-        ):
-            return  # the server read only a part, as Ollama does with a request that is too long
+        # Some servers, such as Ollama, drop the front of a request that is too long and count the rest.
+        added, overfull = estimate - self.last_estimate, 0 < window < size
+        stalled = self.last_tokens and added >= SPAN and tokens - self.last_tokens < added * SCALES[0]
+        if (stalled and not opaque) or (overfull and window * 0.9 <= tokens <= window):
+            return
         if estimate <= self.least_estimate or tokens < self.least_tokens or not self.least_tokens:
             self.least_estimate, self.least_tokens = estimate, tokens
         self.last_estimate, self.last_tokens = estimate, tokens
+        if self.limit and tokens > self.limit:
+            self.limit = None
+        if overfull and tokens <= window:
+            return  # that may have happened here too, so it does not show what text costs
         if (span := estimate - self.least_estimate) >= SPAN:
             self._rescale((tokens - self.least_tokens) / span, opaque)
         elif estimate >= 4 * SPAN:
             self._rescale(tokens / estimate, opaque)
-        if self.limit and tokens > self.limit:
-            self.limit = None
 
     def _rescale(self, scale: float, opaque: bool) -> None:
         self.scale = min(max(scale, SCALES[0]), max(self.scale, 1) if opaque else SCALES[1])

@@ -12,12 +12,12 @@ from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import convert_to_messages
 
-from idlecompact.adapters.messages import IdleCompact
+from idlecompact.adapters.messages import IdleCompact, Written
 from tests.benchmarks import workload
 from tests.benchmarks.rows import row
 
 CALLS = workload.STEPS + 1
-TURNS = 9
+TURNS = 6
 WINDOW = 10**8
 
 
@@ -47,16 +47,19 @@ def timed(work):
     return 1e6 * (time.thread_time() - start)
 
 
-def costs(shape, size):
+def costs(shape, size, summarised=False):
     """Microseconds a step: ours in a first turn on an unseen history, ours later, and the peer's."""
-    messages, steps = past(shape, size - 2 * CALLS), [step(shape, n) for n in range(CALLS)]
-    start, given = len(messages), {"input" if shape == "responses" else "messages": messages}
+    messages, steps = past(shape, size - TURNS * CALLS), [step(shape, n) for n in range(CALLS)]
+    given = {"input" if shape == "responses" else "messages": messages}
 
-    def create(**_):
-        usage = dict.fromkeys(("prompt_tokens", "input_tokens"), 250 * len(messages))
-        return {"usage": usage, "output": []}
+    def create(**arguments):
+        tokens = 250 * len(arguments.get("input") or arguments["messages"])
+        message, *_ = steps[0]
+        if shape == "chat":
+            return {"usage": {"prompt_tokens": tokens}, "choices": [{"message": message}]}
+        return {"usage": {"input_tokens": tokens}, "output": [message], "content": message.get("content")}
 
-    idle = IdleCompact(create, shape=shape, window=WINDOW)
+    idle = IdleCompact(create, shape=shape, window=WINDOW, summariser=lambda _: Written("gist"))
     model = FakeListChatModel(responses=[""], profile={"max_input_tokens": WINDOW})
     peer = SummarizationMiddleware(model, trigger=("fraction", workload.THRESHOLD))
     state = {"messages": convert_to_messages(past("chat", size))}
@@ -72,8 +75,9 @@ def costs(shape, size):
     for _ in range(TURNS):
         ours.append(timed(turn) / CALLS)
         theirs.append(timed(lambda: peer.before_model(state, None)))
-        if len(ours) % 3 == 0:  # so that the history stays near its size
-            del messages[start:]
+        if summarised and len(ours) == 1:
+            idle.request("a")
+            idle.settle()
     return ours[0], median(ours[1:]), median(theirs)
 
 
@@ -84,4 +88,5 @@ def measure():
             first, later, peer = costs(shape, size)
             rows.append(row(f"µs a step at {size:,} messages, {shape}", later, peer, target))
         rows.append(row(f"the same in a first turn on {size:,} unseen messages", first, peer))
+    rows.append(row("the same on a full log of 1,000 that has a summary", *costs("chat", 1000, True)[1:]))
     return rows

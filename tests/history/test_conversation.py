@@ -156,23 +156,27 @@ def test_a_request_after_a_restart_fetches_the_history():
 
 def test_the_meter_tells_unseen_overhead_from_the_cost_of_text():
     meter = Meter()
-    meter.take(20, 3010, None, opaque=False)
+    meter.take(20, 3010, 0, opaque=False)
     assert meter.size(1020) == 4010
-    meter.take(10_020, 8010, None, opaque=False)
+    meter.take(10_020, 8010, 0, opaque=False)
     assert [meter.size(2020), meter.size(20_020)] == [4010, 13_010]
 
 
 def test_the_meter_does_not_put_a_large_file_down_to_the_text():
     meter = Meter()
-    meter.take(3000, 60_000, None, opaque=True)
+    meter.take(3000, 60_000, 0, opaque=True)
     assert meter.size(13_000) == 70_000
 
 
 def test_the_meter_learns_nothing_from_a_request_that_the_server_cut():
     meter = Meter()
-    meter.take(3000, 3000, None, opaque=False)
-    meter.take(9000, 4096, None, opaque=False)
+    meter.take(3000, 3000, 0, opaque=False)
+    meter.take(9000, 4096, 0, opaque=False)
     assert meter.size(9000) == 9000
+    meter.take(30_000, 20_000, 20_000, opaque=False)
+    assert meter.size(30_000) == 30_000
+    meter.take(30_000, 12_000, 20_000, opaque=False)
+    assert meter.size(31_000) == 13_000
 
 
 def test_a_tools_images_that_come_as_prompts_go_with_their_steps():
