@@ -35,7 +35,7 @@ class Compactor(Generic[M]):
         rows = [row for row in view.rows() if row.place >= history.start and row.entry.read.role != "summary"]
         if not (cut := self._cut(rows, job)):
             raise Declined("nothing")
-        end = rows[cut.row].place if cut.row < len(rows) else rows[-1].place + 1
+        end = rows[cut.row].place if cut.row < len(rows) else min(rows[-1].place + 1, len(history.entries))
         kept = [history.entries[place].read for place in sorted({rows[row].place for row in cut.prompts})]
         originals = view.rows(view.shown if history.dialect.redacts else history)
         transcript = transcribe(row.entry.read for row in originals if history.start <= row.place < end)

@@ -251,8 +251,10 @@ class Conversation(Generic[M]):
                 context.past_changed()
                 return True
             if verdict == "too-long":
-                memory.meter.limit = stated_limit(error) or memory.meter.limit
                 context.reread()
+                memory.meter.refused(
+                    context.size(), stated_limit(error), self.driver.snapshot.marks.threshold
+                )
                 self._report(context.size(), projected=True)
             elif "guess" in earlier or context.size() <= self.driver.snapshot.marks.threshold:
                 return False

@@ -51,6 +51,13 @@ class Meter:
         elif estimate >= 4 * SPAN:
             self._rescale(tokens / estimate, opaque)
 
+    def refused(self, size: int, stated: int | None, threshold: float) -> None:
+        """The provider said that a request of this size is too long, and may have stated its limit."""
+        if stated and stated >= self.last_tokens:
+            self.limit = stated
+        elif size * 0.8 <= self.last_tokens <= size <= threshold:  # mostly counted, so the window is wrong
+            self.limit = size
+
     def _rescale(self, scale: float, opaque: bool) -> None:
         self.scale = min(max(scale, SCALES[0]), max(self.scale, 1) if opaque else SCALES[1])
 

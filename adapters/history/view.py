@@ -212,11 +212,10 @@ def _align(history: Ledger[M], shown: Ledger[M]) -> list[int]:
         elif place:
             before = history.entries[place - 1]
             place -= before.read.role == entry.read.role and _identity(before) not in present  # it was edited
-        ahead = not found and place <= history.start and entry.read.role == "system"
-        places.append(-1 if ahead else place)
+        places.append(place)
     places.reverse()
     for index in range(len(places) - 1):  # what was put before the first message stays before a summary
-        if places[index] <= history.start and places[index + 1] == history.start:
+        if places[index] == places[index + 1] == history.start:
             places[index] = -1
     return places
 

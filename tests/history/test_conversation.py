@@ -110,6 +110,15 @@ def test_a_limit_that_a_refusal_states_is_kept_until_the_model_changes():
     assert chat.conversation.driver.snapshot.window == 100_000
 
 
+@pytest.mark.parametrize("window", [None, 100_000])
+def test_a_refusal_that_states_no_limit_still_shows_one(window):
+    chat = Chat(window=window)
+    chat.refuse = limited(10_000, "Your input exceeds the context window of this model.")
+    for name in "abcdefghij":
+        chat.turn(name, 1000)
+    assert 10_000 < chat.conversation.driver.snapshot.window < 10_500
+
+
 def test_gpt_5_takes_less_input_than_its_window():
     chat = Chat(window=400_000)
     chat.facts["model"] = "openai:gpt-5-mini"
