@@ -67,6 +67,14 @@ class Context(Generic[M]):
         """The last request in the provider's tokens, with so many `more` by our estimate."""
         return self.memory.meter.size(self.request.overhead + self.view.estimate() + more)
 
+    def awaits_summary(self, history: Sequence[M]) -> bool:
+        """Whether there is a summary that this history does not already open with."""
+        if not self.memory.summaries:
+            return False
+        reads = (self.dialect.read(part) for message in history for part in self.dialect.split(message))
+        first = next((read.text for read in reads if read.role not in ("system", "other")), None)
+        return first != self.memory.summaries[-1].text
+
     # A step.
 
     def take(self, request: Request[M], look: Look = "quick") -> None:
@@ -89,7 +97,7 @@ class Context(Generic[M]):
 
     def begin_turn(self, request: Request[M]) -> None:
         """Take a turn's first request. A summary must not outlive an edit in place of what it stands for."""
-        self.take(request, "afresh" if self.memory.summaries else "stamps")
+        self.take(request, "afresh" if self.awaits_summary(request.history) else "stamps")
         self._arrival, self._view = self.history.digests[-1], None
 
     def outgoing(self, notice: str | None) -> list[M]:

@@ -132,8 +132,8 @@ class Conversation(Generic[M]):
     def compacted(self, history: Sequence[M]) -> list[M]:
         """`history` with its summary in place, for a host to keep. The messages that stay are its own."""
         context = self._context
-        if context.memory.summaries:
-            with contained:
+        with contained:
+            if context.awaits_summary(history):
                 ledger = Ledger(context.dialect, history)
                 return View(ledger, ledger, context.memory, context.language).compacted()
         return list(history)
