@@ -1,38 +1,78 @@
-"""Turns Pydantic AI's hooks into calls of the driver."""
+"""Turns Pydantic AI's hooks into calls of the history layer."""
 
+import asyncio
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from functools import partial
 from math import inf
 from typing import Any, Unpack
 
-from pydantic_ai import AgentRunResult, DeferredToolRequests, FunctionToolset, RunContext, Tool
+from attrs import define
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import AbstractCapability, CompactionRequest, CompactionResult, WrapRunHandler
-from pydantic_ai.exceptions import RetryModelRequest
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic_ai.exceptions import RetryModelRequest, RunCancelled
+from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models import ModelRequestContext
-from pydantic_ai.toolsets import ToolsetTool
+from pydantic_ai.toolsets import AbstractToolset
+from pydantic_ai.ui import NativeEvent
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import Planning, PlanStore
 
-from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.history.conversation import Conversation, Reply, Request
 from idlecompact.adapters.history.conversations import Conversations, contained
-from idlecompact.adapters.pydantic_ai._conversation import Conversation
-from idlecompact.adapters.pydantic_ai._loops import POLL
-from idlecompact.adapters.pydantic_ai._messages import NAME
-from idlecompact.adapters.pydantic_ai._summarize import refused
-from idlecompact.adapters.pydantic_ai._summary import fitting
+from idlecompact.adapters.history.store.driver import Options
+from idlecompact.adapters.history.view import READ_TOOL
+from idlecompact.adapters.pydantic_ai._delivery import Delivery
+from idlecompact.adapters.pydantic_ai._dialect import NAME, Message, Messages, input_tokens, overhead
+from idlecompact.adapters.pydantic_ai._loops import POLL, own_loop
+from idlecompact.adapters.pydantic_ai._stream import announce
+from idlecompact.adapters.pydantic_ai._tools import Tools
+from idlecompact.adapters.pydantic_ai._writer import Writer
 from idlecompact.fsm.checks import invalid
+from idlecompact.fsm.policy import Policy
 
-Run = tuple[str | None, str | None]  # a conversation's id and a run's
+LAST_TURN = "idlecompact_last_turn"  # in a run's metadata
 
 
-class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
+class Chat(Conversation[Message]):
+    """A conversation with its own summariser call, which follows the model of its runs."""
+
+    def __init__(self, name: str, summarizer: SummarizingCompaction[Any] | None, options: Options) -> None:
+        self.writer = Writer(name, summarizer)
+        keep = summarizer.keep_tokens if summarizer else None
+        super().__init__(name, Messages(), self.writer.summariser, options, keep=keep)
+
+
+@define
+class Run:
+    conversation: Conversation[Message]  # the chat, or a branch of it
+    writer: Writer
+    given: list[Message]  # what the run was called with, until a request has been answered
+    plan: PlanStore | None = None  # if the agent has `Planning`
+    history: list[Message] | None = None  # the run's own list, once it has made a request
+    delivery: Delivery | None = None
+
+    def unprocessed(self, history: list[Message]) -> list[Message]:
+        """A history processor may just have changed what a waiting summary replaces. It still applies."""
+        given = self.given
+        if history[: len(given)] != given and self.conversation.compacted(given) != given:
+            return [*given, history[-1]]
+        return history
+
+    async def report_plan(self) -> None:
+        if self.plan:
+            with contained:
+                items = await self.plan.get_items()
+                done = ("completed", "cancelled")
+                self.conversation.driver.tasks(item.content for item in items if item.status not in done)
+
+
+class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
     """Summarises a conversation after its answer has been returned, and gives the summary to its next run.
 
-    `summarizer` says how to summarise; by default, with the run's model. `tool=False` withholds
-    `compact_now` from the model. The other keywords are those of `Driver`.
+    `summarizer` says how to summarise; by default, with the run's model. `tool=False` withholds our
+    tools from the model. `store` shares conversations between processes. The other keywords are `Driver`'s.
     """
 
     def __init__(
@@ -44,27 +84,25 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
     ) -> None:
         if not isinstance(summarizer, SummarizingCompaction | None):
             raise invalid("summarizer", summarizer, "a SummarizingCompaction")
-        make = partial(Conversation, summarizer=summarizer or SummarizingCompaction(), options=options)
-        Conversations.__init__(self, make, options)
-        self._running: dict[Run, Conversation] = {}
-        compact_now = Tool(
-            self._compact_now, takes_ctx=True, name="compact_now", description=self._tool_description
-        )
-        self._toolset = _FixedToolset([compact_now], id=NAME) if tool else None
+        Conversations.__init__(self, lambda name: Chat(name, summarizer, options), options)
+        self._runs: dict[tuple[str | None, str | None], Run] = {}
+        language = (options.get("policy") or Policy()).language
+        self._toolset = Tools(self._compact_now, self._read_back, language) if tool else None
 
-    def compacted(
-        self, history: Sequence[ModelMessage], conversation: str | None = None
-    ) -> list[ModelMessage]:
-        """`history` with its finished summary in place, to store for another process. Settle first."""
+    def compacted(self, history: Sequence[Message], conversation: str | None = None) -> list[Message]:
+        """`history` with its finished summary in place, to keep for another process. Settle first."""
         ids = (message.conversation_id for message in reversed(history))
-        held = self._pool.peek(conversation or next(filter(None, ids), ""))
-        return list(fitting(held.summaries if held else (), history)[1])
+        return self._pool.get(conversation or next(filter(None, ids), "")).compacted(history)
+
+    def announce(self, events: AsyncIterator[NativeEvent], conversation: str) -> AsyncIterator[NativeEvent]:
+        """A run's `events`, with an `IdleCompactEvent` for each notice and question, and the final status."""
+        return announce(self, events, conversation)
 
     def settle(self, conversation: str | None = None, timeout: float | None = None) -> bool:
         """Wait until no compaction or callback runs. False if time ran out, or one needs a stopped loop."""
         deadline = time.monotonic() + (inf if timeout is None else timeout)
         while not super().settle(conversation, min(POLL, deadline - time.monotonic())):
-            if time.monotonic() >= deadline or any(each.stalled for each in self._held(conversation)):
+            if time.monotonic() >= deadline or any(each.writer.stalled for each in self._held(conversation)):
                 return False
         return True
 
@@ -73,113 +111,125 @@ class IdleCompact(AbstractCapability[Any], Conversations[Conversation]):
         return None  # it holds callbacks, which an agent spec cannot
 
     def durable_unsupported_reason(self, spec: object) -> str:
-        return "it keeps summaries in this process's memory and writes them between runs"
+        return "it writes summaries between runs, which a workflow could not replay"
 
-    def get_toolset(self) -> FunctionToolset[Any] | None:
+    def get_toolset(self) -> AbstractToolset[Any] | None:
         return self._toolset
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         if ctx.realtime:
             return await handler()
-        conversation, run = self._pool.get(str(ctx.conversation_id)), (ctx.conversation_id, ctx.run_id)
+        chat, key = self._pool.get(str(ctx.conversation_id)), (ctx.conversation_id, ctx.run_id)
         # The host lets runs with one id overlap. To queue behind a parent or an unclosed stream would hang.
-        if conversation.in_turn:
-            conversation = conversation.branch()
-        conversation.arrive(ctx.messages)
-        turn, waiting = conversation.driver.turn(), False
-        async with turn:
-            self._running[run] = conversation
+        run = Run(chat.branch() if chat.driver.in_turn else chat, chat.writer, list(ctx.messages))
+        driver = run.conversation.driver
+        driver.compact_loop, run.writer.loop = own_loop(os.getpid()), asyncio.get_running_loop()
+        run.writer.patience = driver.snapshot.policy.compaction_timeout / 2
+        if not ctx.messages and driver.snapshot.size:  # it was cleared, so it need not wait for a summary
+            driver.compacted_elsewhere()
+        async with run.conversation.turn() as turn:
+            self._runs[key] = run
             try:
                 with contained:
-                    conversation.begin(ctx.messages)
-                    conversation.plan = _plan_store(ctx)
+                    plans = (each for each in ctx.capabilities.values() if isinstance(each, Planning))
+                    run.plan = next((planning.resolve_store(ctx) for planning in plans), None)
                 result = await handler()
-                waiting = isinstance(result.output, DeferredToolRequests)
-                if conversation.plan:
-                    await _report_plan(conversation.plan, conversation.driver)
+                await run.report_plan()
                 if result.compactions and result.compactions[-1].handler != NAME:
-                    conversation.driver.compacted_elsewhere()
-                return result
+                    driver.compacted_elsewhere()
+            except RunCancelled:
+                turn.stopped = True
+                raise
             finally:
-                self._running.pop(run, None)
-                with contained:
-                    conversation.end()
-                if waiting:
-                    turn.suspend()  # it stopped between a tool call and its result
+                del self._runs[key]
+                turn.last = bool(ctx.metadata and ctx.metadata.get(LAST_TURN))
+                if run.history:
+                    turn.stopped |= run.history[-1].state == "interrupted"
+                    run.conversation.ended(run.history)
+            if isinstance(result.output, DeferredToolRequests):
+                turn.suspend()  # it stopped between a tool call and its result
+            return result
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        conversation, request = self._of(ctx), request_context
-        if not conversation or not isinstance(last := request.messages[-1], ModelRequest):
+        run, request, shown = self._of(ctx), request_context, request_context.messages
+        if not run or not isinstance(shown[-1], ModelRequest):
             return request  # a suspended response is resumed as it is
-        driver = conversation.driver
-        if conversation.plan:
-            await _report_plan(conversation.plan, driver)
+        await run.report_plan()
+        conversation, writer = run.conversation, run.writer
+        run.history, run.delivery = ctx.messages, None
+        writer.request, writer.usage = replace(request), ctx.usage  # the host goes on to change its own
         with contained:
-            driver.usage(
-                conversation.measure(ctx, request),
-                window=request.model.context_window,
-                max_output=(request.model_settings or {}).get("max_tokens") or 0,
-                projected=True,
-            )
-            while await driver.amake_room():
-                driver.usage(conversation.measure(ctx, request), projected=True)
-            if conversation.swap:
-                ctx.request_compaction(reason=conversation.swap.summary.reason, capability=self)
-            elif conversation.skipped:
-                request.messages = list(conversation.shown)
-            if notice := driver.take_notice():  # for this request only
-                noticed = replace(last, parts=[*last.parts, UserPromptPart(notice)])
-                request.messages = [*request.messages[:-1], noticed]
+            sent = await conversation.aprepare(_request(run.unprocessed(ctx.messages), request))
+            if summary := conversation.summary:
+                replaced = shown[: conversation.replaced]
+                cut = len(sent) - (len(shown) - len(replaced))
+                run.delivery, sent = Delivery(summary, replaced, sent[:cut]), replaced + sent[cut:]
+                ctx.request_compaction(reason=_REASONS.get(summary.reason, "threshold"), capability=self)
+            request.messages = sent
         return request
 
     async def compact_history(
         self, ctx: RunContext[Any], request: CompactionRequest
     ) -> CompactionResult | None:
         """Deliver a finished summary. Nothing is summarised here, because a turn is running."""
-        if not (conversation := self._of(ctx)):
+        if not (run := self._of(ctx)):
             return None
         with contained:
-            if request.reason == "manual" and request.capabilities is None and not conversation.swap:
-                conversation.driver.request()  # `compact=True` or `agent.compact_history`
-            if request.reason != "context_overflow" or request.capabilities:  # not the host's own recovery
-                return conversation.deliver(ctx, request)
+            if request.reason == "manual" and request.capabilities is None and not run.delivery:
+                run.conversation.driver.request(note=request.focus)  # `compact=` or `agent.compact_history`
+            own_recovery = request.reason == "context_overflow" and not request.capabilities
+            if run.delivery and not own_recovery:
+                return run.delivery.result(ctx, request.messages)
         return None
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if (run := self._of(ctx)) and run.history:
+            run.given = []
+            with contained:
+                run.conversation.answered(Reply([response], input_tokens(response)))
+        return response
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:
-        conversation = self._of(ctx)
-        if conversation and refused(error) and await conversation.driver.amake_room(refused=True):
+        if (run := self._of(ctx)) and await run.conversation.arecover(error):
             raise RetryModelRequest
         raise error
 
-    async def _compact_now(self, ctx: RunContext[Any]) -> dict[str, object]:
+    async def _compact_now(self, ctx: RunContext[Any], note: str = "") -> dict[str, object]:
         if not self._of(ctx):  # a realtime session
             return {"ok": False, "reason": "no-compaction-service"}
-        return self._pool.get(str(ctx.conversation_id)).driver.compact_now()
+        return self._driver(str(ctx.conversation_id)).compact_now(note or None)
 
-    def _of(self, ctx: RunContext[Any]) -> Conversation | None:
-        return self._running.get((ctx.conversation_id, ctx.run_id))
+    async def _read_back(self, ctx: RunContext[Any], id: str, page: int = 1) -> str:
+        run = self._of(ctx)
+        return (run.conversation if run else self._pool.get(str(ctx.conversation_id))).read_back(id, page)
 
-
-def _plan_store(ctx: RunContext[Any]) -> PlanStore | None:
-    plans = (each for each in ctx.capabilities.values() if isinstance(each, Planning))
-    return next((planning.resolve_store(ctx) for planning in plans), None)
-
-
-async def _report_plan(plan: PlanStore, driver: Driver) -> None:
-    with contained:
-        items = await plan.get_items()
-        driver.tasks(item.content for item in items if item.status not in ("completed", "cancelled"))
+    def _of(self, ctx: RunContext[Any]) -> Run | None:
+        return self._runs.get((ctx.conversation_id, ctx.run_id))
 
 
-class _FixedToolset(FunctionToolset[Any]):
-    """The host would prepare the tool again for every step, at more than all our hooks cost."""
+_REASONS = {"rescue": "context_overflow", "user": "manual", "model": "model_requested"}
 
-    _prepared: dict[str, ToolsetTool[Any]] | None = None
 
-    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        self._prepared = self._prepared or await super().get_tools(ctx)
-        return self._prepared.copy()
+def _request(history: list[Message], request: ModelRequestContext) -> Request[Message]:
+    model, parameters = request.model, request.model_request_parameters
+    settings: dict[str, Any] = {**(model.settings or {}), **(request.model_settings or {})}
+    remote = settings.get("openai_conversation_id")
+    if remote == "auto":  # only once a response has named one
+        last = next((each for each in reversed(history) if isinstance(each, ModelResponse)), None)
+        remote = last and (last.provider_details or {}).get("conversation_id")
+    return Request(
+        history,
+        request.messages,
+        overhead=overhead(parameters),
+        model=model.model_name,
+        window=model.context_window,
+        max_output=settings.get("max_tokens") or 0,
+        can_read_back=any(tool.name == READ_TOOL for tool in parameters.function_tools),
+        remote=bool(remote),
+    )

@@ -1,4 +1,11 @@
-"""The Pydantic AI adapter beside the host's own `CompactionThreshold`, in real runs."""
+"""The Pydantic AI adapter beside the host's own `CompactionThreshold`, in real runs.
+
+Cost of a step: one agent has both, so they meet the same histories at the same moments. Each side's figure
+is the CPU time in its hooks, as a median over turns of six model calls. Ours includes the turn's start and
+end, and its tools.
+
+Waiting: each side holds the conversations of `workload`, with the same scripted summariser and threshold.
+"""
 
 import asyncio
 import time
@@ -35,14 +42,13 @@ class Stopwatch(Counter):
 
 
 def timed_agent(watch):
-    """One agent with both, so that they meet the same histories. Ours includes its tool and its run hook."""
-
     class Tools(WrapperToolset):
         async def get_tools(self, ctx):
             return await watch.around("ours", self.wrapped.get_tools)(ctx)
 
     class Ours(IdleCompact):
         prepare_model_request = watch.around("ours", IdleCompact.prepare_model_request)
+        after_model_request = watch.around("ours", IdleCompact.after_model_request)
 
         def get_toolset(self):
             return Tools(super().get_toolset())

@@ -1,9 +1,11 @@
 import logging
+from contextlib import ExitStack
 
 import pytest
 
 from idlecompact.testing import Step, World
 from idlecompact.testing.world import SUMMARY
+from tests.pydantic_ai import clients
 from tests.pydantic_ai.scripted import build
 
 
@@ -63,3 +65,23 @@ def start(world):
 @pytest.fixture
 def chat(start):
     return start()
+
+
+@pytest.fixture
+def server(world):
+    with clients.serve(world) as server:
+        yield server
+
+
+@pytest.fixture
+def connect(world, server):
+    """Like `start`, through a real client."""
+
+    def connect(kind, *others, summarizer=None, **settings):
+        model = clients.model(server, kind, **settings) if isinstance(kind, str) else kind
+        chat = Chat(world, *clients.build(world, model, *others, summarizer=summarizer))
+        chats.callback(chat.idle.close)
+        return chat
+
+    with ExitStack() as chats:
+        yield connect

@@ -55,33 +55,30 @@ def model(world):
     async def reply(messages):
         said = world.respond(texts(messages))
         plan = [{"content": todo} for todo in said.todos]
-        calls = {
-            None: [],
-            "work": [ToolCallPart("work", json.dumps({"key": said.key}))],
-            "todos": [ToolCallPart("write_plan", {"items": plan})],
-            "compact_now": [ToolCallPart("compact_now", {})],
-        }
+        calls = [ToolCallPart(call.name, json.dumps(call.arguments), call.id) for call in said.calls]
+        if said.tool == "todos":
+            calls = [ToolCallPart("write_plan", {"items": plan})]
         usage = RequestUsage(
             input_tokens=said.input_tokens,
             cache_read_tokens=said.cached_tokens,
             output_tokens=said.output_tokens,
         )
-        return ModelResponse([TextPart(said.text), *calls[said.tool]], usage=usage)
+        return ModelResponse([TextPart(said.text), *calls], usage=usage)
 
     return Scripted(reply, lambda: world.window)
 
 
 def summarizer(world, window=None, **settings):
     async def reply(messages):
-        summary = await asyncio.to_thread(world.summarise, list(texts(messages)))
-        return ModelResponse([TextPart(summary)], usage=RequestUsage(input_tokens=700, output_tokens=7))
+        said = await asyncio.to_thread(world.summary, list(texts(messages)))
+        usage = RequestUsage(input_tokens=said.input_tokens, output_tokens=said.output_tokens)
+        return ModelResponse([TextPart(said.text)], usage=usage)
 
     return SummarizingCompaction(Scripted(reply, lambda: window), **settings)
 
 
-def build(world, *others, using=None, observed=True, **agent_options):
-    options = world.options if observed else world.options | {"observer": None}
-    idle = IdleCompact(using or summarizer(world), **options)
+def build(world, *others, using=None, options=(), **agent_options):
+    idle = IdleCompact(using or summarizer(world), **world.options | dict(options))
     agent = Agent(model(world), capabilities=[*others, idle], **agent_options)
 
     @agent.tool_plain

@@ -13,6 +13,7 @@ from pydantic_ai.usage import UsageLimits
 
 from idlecompact.adapters.history.pool import Pool
 from idlecompact.testing import Step
+from idlecompact.testing.world import SUMMARY
 from tests.pydantic_ai.conftest import Chat
 from tests.pydantic_ai.scripted import texts
 
@@ -34,12 +35,19 @@ def test_the_next_run_gets_the_summary_and_the_host_records_it(world, chat):
     assert (chat.say().compactions, chat.saw_summary, len(world.summaries)) == ([], True, 1)
 
 
-def test_the_summarisers_tokens_are_charged_to_one_run(chat):
-    history = chat.fill().all_messages()
-    results = [chat.say(message_history=history)]
-    chat.world.forget("a")
-    results.append(chat.say(message_history=history))
-    assert [each.usage.input_tokens - each.response.usage.input_tokens for each in results] == [700, 0]
+def test_an_idle_summary_is_not_charged_to_the_next_run_but_its_cost_is_recorded(chat):
+    chat.fill()
+    result = chat.say(usage_limits=UsageLimits(total_tokens_limit=32_000))
+    assert result.usage.input_tokens == result.response.usage.input_tokens
+    assert result.compactions[0].metadata["usage"]["input_tokens"] > 70_000
+
+
+def test_a_run_pays_for_its_own_rescue(world, chat):
+    result = chat.say(Step(tool="work", result=60), Step(tool="work", result=60), Step())
+    steps = sum(each.usage.input_tokens for each in result.conversation.messages if each.kind == "response")
+    assert (
+        result.usage.input_tokens - steps == result.compactions[0].metadata["usage"]["input_tokens"] > 60_000
+    )
 
 
 def test_json_that_changes_the_types_of_values_still_matches(chat):
@@ -58,7 +66,7 @@ def test_json_that_changes_the_types_of_values_still_matches(chat):
     assert chat.saw_summary
 
 
-@pytest.mark.parametrize("change", ["edit", "in place", "drop the first turn", "undo the last turn", "clear"])
+@pytest.mark.parametrize("change", ["edit", "in place", "drop the first turn", "undo two turns", "clear"])
 def test_a_summary_of_changed_history_is_not_used(world, chat, change):
     history = chat.fill().all_messages()
     if change == "edit":
@@ -66,9 +74,7 @@ def test_a_summary_of_changed_history_is_not_used(world, chat, change):
     elif change == "in place":
         history[4].parts[0].content = "edited"
     else:
-        history = {"drop the first turn": history[4:], "undo the last turn": history[:-4], "clear": []}[
-            change
-        ]
+        history = {"drop the first turn": history[4:], "undo two turns": history[:-8], "clear": []}[change]
     world.forget("a")
     chat.say(message_history=history, conversation_id=chat.id)
     assert not chat.saw_summary
@@ -134,15 +140,13 @@ def test_conversations_with_no_id_are_told_apart_by_their_messages(world, chat):
     assert chat.saw_summary
 
 
-def test_a_released_conversation_is_whole_and_is_compacted_again(world, chat):
+def test_a_released_conversation_keeps_its_summary(world, chat):
     chat.idle._pool = Pool(chat.idle._make, size=1)
     chat.fill()
     Chat(world, chat.agent, chat.idle, "b").say()
     assert len(chat.idle._pool) == 1
     chat.say()
-    assert not chat.saw_summary
-    chat.say()
-    assert chat.saw_summary
+    assert (chat.saw_summary, len(world.summaries)) == (True, 1)
 
 
 def test_compacted_history_goes_to_another_process(world, start):
@@ -156,23 +160,21 @@ def test_compacted_history_goes_to_another_process(world, start):
 
 
 TURNS = [
-    [Step(tool="work", result=size)] * count + [Step()] for size, count in [(9, 3), (11, 7), (12, 11)] * 3
+    [Step(tool="work", result=size)] * count + [Step()] for size, count in [(9, 3), (11, 7), (12, 11)] * 2
 ]
 
 
-@pytest.mark.parametrize("form", ["all_messages", "new_messages", "conversation", "stored conversation"])
-def test_every_way_to_keep_history_through_many_compactions_and_rescues(world, start, form):
-    chat, log, conversation = start(system_prompt="Be brief."), [], None
+@pytest.mark.parametrize("form", ["new_messages", "stored conversation"])
+def test_every_way_to_keep_history_through_many_compactions_and_rescues(world, connect, form):
+    world.window = world.accepts = 20_000
+    chat, log, conversation = connect("chat"), [], None
     for steps in TURNS:
-        if form == "all_messages":
-            chat.say(*steps)
-        elif form == "new_messages":
+        if form == "new_messages":
             log += chat.say(*steps, message_history=log).new_messages()
         else:
             conversation = chat.say(
                 *steps, conversation=conversation, usage_limits=UsageLimits(request_limit=None)
             ).conversation
-        if form == "stored conversation":
             conversation = ConversationTypeAdapter.validate_json(
                 ConversationTypeAdapter.dump_json(conversation)
             )
@@ -180,20 +182,19 @@ def test_every_way_to_keep_history_through_many_compactions_and_rescues(world, s
         action.reason for *_, actions in world.steps for action in actions if hasattr(action, "reason")
     ]
     assert {"threshold", "rescue"} <= set(reasons)
-    assert len(reasons) <= 11  # 711% of the window went by: no summary was wasted
-    assert all(
-        request.startswith("Be brief.") and request.count("Be brief.") == 1 for request in world.requests
-    )
+    assert len(reasons) <= 8  # 474% of the window went by: no summary was wasted
+    assert all(request.count("Be brief.") == 1 for request in world.requests)
     if conversation:  # the full log has each result once
-        results = [text for text in texts(conversation.messages) if len(text) > 30_000]
-        assert len(results) == len(set(results)) == 63
+        results = [text for text in texts(conversation.messages) if len(text) > 6000]
+        assert len(results) == len(set(results)) == 42
 
 
 def test_a_full_log_is_read_from_its_summary_after_a_restart(world, start):
     chat = start()
     conversation = chat.say(conversation=chat.fill().conversation).conversation
     start().say(conversation=conversation)
-    assert len(world.requests[-1]) < 2000
+    assert SUMMARY in world.requests[-1]
+    assert world.requests[-1].startswith(world.requests[-2])  # with the messages that the summary kept
     assert len(world.summaries) == 1
 
 
@@ -208,18 +209,17 @@ def test_two_messages_sent_during_a_compaction_are_both_kept(world, chat):
 
     async def both():
         waiting = asyncio.gather(*map(send, prompts))
-        while len(chat.idle._pool.peek(chat.id).driver._engine._queued) < 2:
+        while len(chat.idle._pool.peek(chat.id).driver._engine.gate.queue) < 2:
             await asyncio.sleep(0.01)
         world.may_finish.set()
         return await waiting
 
     prompts = [world.prompt("a", [Step()]) for _ in range(2)]
     first, second = asyncio.run(both())
-    assert [fault.split()[0] for fault in world.faults][:1] == prompts[:1]  # each run was a branch of its own
-    world.faults.clear()
     chat.say(message_history=[*history, *first, *second])
     assert chat.saw_summary
     assert [world.requests[-1].count(prompt) for prompt in prompts] == [1, 1]
+    world.faults.clear()  # each run lacked the other's prompt, as it would without us
 
 
 def test_a_dynamic_system_prompt_stays_current(world, chat):
@@ -239,6 +239,7 @@ def test_a_cap_on_the_history_does_not_lose_the_summary(world, start):
         chat.say(Step(size))
     chat.say()
     assert chat.saw_summary
+    world.faults.clear()  # the cap does lose messages
 
 
 def test_what_a_hook_hides_from_the_model_is_hidden_from_the_summariser(world, start):

@@ -24,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         world, texts = self.server.world, [str(message["content"]) for message in body["messages"]]
-        summarising = "summarization assistant" in texts[0]
+        summarising = "tools" not in body
         self.server.calls.append((summarising, self.client_address, self.headers, body))
         try:
             text = world.summarise(texts) if summarising else world.respond(texts).text
@@ -165,13 +165,3 @@ def test_the_providers_refusal_is_rescued(server, run):
     server.world.accepts = 20_000
     run(agent, server.world.prompt("a", [Step()]), message_history=history)
     assert SUMMARY in server.world.requests[-1]
-
-
-def test_a_full_log_is_sent_from_its_summary_on(server):
-    world, conversation = server.world, None
-    agent = Agent(chat_model(server), system_prompt="Be brief.", capabilities=[IdleCompact()])
-    for size in (40, 72, 77, 0, 0):
-        conversation = sync(agent, world.prompt("a", [Step(size)]), conversation=conversation).conversation
-    assert server.calls[-1][3]["messages"][0] == {"role": "system", "content": "Be brief."}
-    assert SUMMARY in world.requests[-1]
-    assert len(world.requests[-1]) < 2000

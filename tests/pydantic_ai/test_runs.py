@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from pydantic_ai import Agent, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import CompactionThreshold
+from pydantic_ai.exceptions import RunCancelled
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.test import TestModel as EveryTool
 from pydantic_ai.usage import RequestUsage, UsageLimits
@@ -86,23 +87,27 @@ def test_run_stream_sync(world, chat, closed):
     assert chat.saw_summary
 
 
-@pytest.mark.parametrize("how", ["break", "cancel"])
-def test_a_run_that_is_left_has_ended(world, chat, how):
+@pytest.mark.parametrize("how", ["break", "task", "run"])
+def test_a_run_that_is_left_was_stopped_so_its_summary_follows_the_next(world, chat, how):
     async def app():
         async with asyncio.timeout(None) as limit:
             prompt = world.prompt("a", [Step(40, "work"), Step(77, "work"), Step(78, "work")])
             async with chat.agent.iter(prompt, conversation_id="a") as nodes:
                 async for _ in nodes:
                     if len(world.requests) == 3:
+                        chat.history = list(nodes.all_messages())[:-1]
                         if how == "break":
                             break
-                        limit.reschedule(0)
+                        nodes.cancel() if how == "run" else limit.reschedule(0)
                         await asyncio.Event().wait()
 
-    with suppress(TimeoutError):
+    with suppress(TimeoutError, RunCancelled):
         asyncio.run(app())
     assert chat.idle.settle(timeout=60)
+    assert (chat.idle.status_data("a")["busy"], world.summaries) == (False, [])
+    chat.say()
     assert len(world.summaries) == 1
+    world.faults.clear()  # the test dropped the unanswered call
 
 
 def test_nothing_is_compacted_while_a_tool_waits_for_approval(world):
@@ -136,7 +141,7 @@ def test_structured_output_keeps_its_call_and_result_together(world):
     for _ in range(5):
         history = agent.run_sync("count", message_history=history).all_messages()
     kinds = [part.part_kind for message in requests[-1] for part in message.parts]
-    assert kinds == ["compaction", "text", "tool-call", "tool-return", "user-prompt"]
+    assert kinds == ["compaction", "user-prompt", "text", "tool-call", "tool-return", "user-prompt"]
 
 
 def test_a_subagent_with_its_parents_id_does_not_wait_for_the_parent(world):
@@ -218,8 +223,9 @@ def test_a_broken_plan_store_does_not_fail_the_turn(start, caplog):
 def test_the_tool_is_described_in_the_chosen_language(options, said):
     model, elsewhere = EveryTool(), SummarizingCompaction(EveryTool())
     assert "scheduled" in Agent(model, capabilities=[IdleCompact(elsewhere, **options)]).run_sync("hi").output
-    (tool,) = model.last_model_request_parameters.function_tools
+    tool, _ = model.last_model_request_parameters.function_tools
     assert tool.description.startswith(said)
+    assert tool.parameters_json_schema["properties"]["note"]["description"]
 
 
 def test_the_tool_can_be_withheld():
@@ -242,6 +248,7 @@ def python(*arguments):
 EXIT = """
 import asyncio, sys, threading
 from pydantic_ai import Agent
+from pydantic_ai.exceptions import RunCancelled
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai_harness.compaction import SummarizingCompaction
@@ -252,8 +259,8 @@ async def hang(messages, info):
     await asyncio.Event().wait()
 
 started = threading.Event()
-model = FunctionModel(lambda messages, info: ModelResponse([TextPart("word " * 400)]))
-agent = Agent(model, capabilities=[IdleCompact(SummarizingCompaction(FunctionModel(hang)), window=1100)])
+model = FunctionModel(lambda messages, info: ModelResponse([TextPart("word " * 4000)]))
+agent = Agent(model, capabilities=[IdleCompact(SummarizingCompaction(FunctionModel(hang)), window=12_500)])
 history = agent.run_sync("one").all_messages()
 history = asyncio.run(agent.run("two", message_history=history)).all_messages()
 assert sys.argv[1] == "at once" or started.wait(60)
