@@ -13,7 +13,7 @@ from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import AbstractCapability, CompactionRequest, CompactionResult, WrapRunHandler
 from pydantic_ai.exceptions import RetryModelRequest, RunCancelled
 from pydantic_ai.messages import ModelRequest, ModelResponse
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_ai.ui import NativeEvent
 from pydantic_ai_harness.compaction import SummarizingCompaction
@@ -23,6 +23,7 @@ from idlecompact.adapters.history.conversation import Conversation, Reply, Reque
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.store.driver import Options
 from idlecompact.adapters.history.view import READ_TOOL
+from idlecompact.adapters.pydantic_ai import _one_message
 from idlecompact.adapters.pydantic_ai._delivery import Delivery
 from idlecompact.adapters.pydantic_ai._dialect import NAME, Message, Messages, input_tokens, overhead
 from idlecompact.adapters.pydantic_ai._loops import POLL, own_loop
@@ -115,6 +116,9 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
 
     def get_toolset(self) -> AbstractToolset[Any] | None:
         return self._toolset
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        return _one_message.wrap(model)
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         if ctx.realtime:

@@ -10,7 +10,7 @@ from pydantic_ai import messages as m
 from pydantic_ai.capabilities import CompactionResult
 
 from idlecompact.adapters.history.memory import Summary
-from idlecompact.adapters.pydantic_ai._dialect import NAME, Message, is_notice
+from idlecompact.adapters.pydantic_ai._dialect import NAME, Message
 
 
 @frozen
@@ -58,5 +58,11 @@ def _standing_prompt(messages: list[Message]) -> list[Message]:
 
 
 def _without_notice(message: Message) -> Message:
+    """A kept prompt as the user wrote it."""
     assert isinstance(message, m.ModelRequest)
-    return replace(message, parts=[part for part in message.parts if not is_notice(part)])
+    parts = list(message.parts)
+    for index, part in enumerate(parts):
+        match part:
+            case m.UserPromptPart(content=[*said, m.TextContent(metadata=mark)]) if mark == NAME:
+                parts[index] = replace(part, content=said)
+    return replace(message, parts=parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import orjson
 from pydantic_ai import messages as m
@@ -48,9 +48,19 @@ class Messages(Dialect[Message]):
         return replace(result, parts=[replace(part, content=stub)]) if plain else result
 
     def annotate(self, message: Message, notice: str) -> Sequence[Message]:
+        """Inside the part if it can be: some providers refuse a user's message after another, or a result."""
         assert isinstance(message, m.ModelRequest)
-        part = m.UserPromptPart([m.TextContent(notice, metadata=NAME)])
-        return [replace(message, parts=[*message.parts, part])]
+        part: Any = message.parts[0]
+        marked = m.TextContent(notice, metadata=NAME)
+        if isinstance(part, m.UserPromptPart):
+            content = [part.content] if isinstance(part.content, str) else part.content
+            parts = [replace(part, content=[*content, marked])]
+        elif isinstance(part, m.ToolReturnPart) and not part.tool_kind:
+            text = f"{part.model_response_str(wrap_if_error=False)}\n\n{notice}"
+            parts = [replace(cast(Any, part), content=[text, *part.files] if part.files else text)]
+        else:
+            parts = [part, m.UserPromptPart([marked])]
+        return [replace(message, parts=parts)]
 
     def unthink(self, reply: Message) -> Message:
         assert isinstance(reply, m.ModelResponse)
@@ -64,12 +74,6 @@ class Messages(Dialect[Message]):
     def join(self, parts: Sequence[Message]) -> Sequence[Message]:
         requests = [message for message in parts if isinstance(message, m.ModelRequest)]  # as all are
         return [replace(first, parts=[p for each in requests for p in each.parts]) for first in requests[:1]]
-
-
-def is_notice(part: m.ModelRequestPart) -> bool:
-    return isinstance(part, m.UserPromptPart) and any(
-        isinstance(item, m.TextContent) and item.metadata == NAME for item in part.content[:1]
-    )
 
 
 def overhead(parameters: ModelRequestParameters) -> int:
