@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from typing import Any, Unpack
@@ -227,6 +228,9 @@ def _request(history: list[Message], request: ModelRequestContext) -> Request[Me
     if remote == "auto":  # only once a response has named one
         last = next((each for each in reversed(history) if isinstance(each, ModelResponse)), None)
         remote = last and (last.provider_details or {}).get("conversation_id")
+    binds = False
+    with suppress(NotImplementedError):  # a `FallbackModel` has no profile
+        binds = bool(model.profile.get("anthropic_binds_thinking_blocks"))
     return Request(
         history,
         request.messages,
@@ -236,4 +240,5 @@ def _request(history: list[Message], request: ModelRequestContext) -> Request[Me
         max_output=settings.get("max_tokens") or 0,
         can_read_back=any(tool.name == READ_TOOL for tool in parameters.function_tools),
         remote=bool(remote),
+        binds=binds,
     )

@@ -13,7 +13,7 @@ from tests.conformance.monitored import MonitoredHistory
 from tests.providers import LACKS
 from tests.pydantic_ai import clients
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(rejected a replayed thinking|deprecated by its provider)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated by its provider")
 
 
 class Chat:
@@ -62,10 +62,7 @@ class Chat:
 class Responses(Chat):
     """A stream that chains to the server's history, and `all_messages()` kept as JSON."""
 
-    kind, settings = (
-        "responses",
-        (("openai_previous_response_id", "auto"), ("openai_send_reasoning_ids", True)),
-    )
+    kind, settings = "responses", (("openai_previous_response_id", "auto"),)
 
     def __init__(self, world):
         super().__init__(world)

@@ -33,7 +33,8 @@ def model(server, kind, **settings):
     class Model(base):
         context_window = property(lambda _: server.world.window)
 
-    return Model(server.model, provider=provider, settings=settings)
+    profile = {"openai_supports_encrypted_reasoning_content": kind == "responses"}
+    return Model(server.model, provider=provider, profile=profile, settings=settings)
 
 
 def build(world, model, *others, summarizer=None, **options):
