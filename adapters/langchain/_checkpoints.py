@@ -25,19 +25,24 @@ class Checkpoints:
 
     def __init__(self) -> None:
         self.threads: WeakValueDictionary[str, Thread] = WeakValueDictionary()
+        self.latest: Binding | None = None  # of the graph that was attached last
         self._last: WeakKeyDictionary[Thread, Checkpoint | None] = WeakKeyDictionary()
         self._memory = MemoryStore()  # for threads that have no checkpointer
 
     def read(self, name: str) -> tuple[int, str] | None:
-        thread, (_, saver, loop) = self._find(name)
-        if not saver:
+        thread, binding = self._find(name)
+        if not binding.saver:
             return self._memory.read(name)
-        config = _config(name)
         try:
-            saved = blocking(partial(saver.get_tuple, config), partial(saver.aget_tuple, config), loop)
-            last = self._last[thread] = saved.checkpoint if saved else None
+            last = _get(binding, name)
         except asyncio.InvalidStateError:  # an async checkpointer, asked on its own loop
             last = self._last.get(thread)
+        except Exception:  # it may have been closed with its request, and a later one may have the thread
+            latest = self.latest
+            if not (latest and latest.saver is not binding.saver and (last := _get(latest, name))):
+                raise
+            thread.bind(latest)
+        self._last[thread] = last
         if not last:
             return None
         values = last["channel_values"]
@@ -66,9 +71,16 @@ class Checkpoints:
 
     def _find(self, name: str) -> tuple[Thread, Binding]:
         thread = self.threads[name]
-        if not thread.binding:
+        if not (binding := thread.binding or self.latest):
             raise LookupError("no graph has been attached, so there is no checkpointer yet")
-        return thread, thread.binding
+        if not thread.binding:
+            thread.bind(binding)
+        return thread, binding
+
+
+def _get(binding: Binding, name: str) -> Checkpoint | None:
+    (_, saver, loop), config = binding, _config(name)
+    return blocking(partial(saver.get, config), partial(saver.aget, config), loop) if saver else None
 
 
 def _config(thread: str) -> RunnableConfig:

@@ -25,7 +25,7 @@ from idlecompact.fsm import InvalidInput, Policy
 G = TypeVar("G", bound=Graph)
 
 LAST_TURN = "idlecompact_last_turn"  # in the metadata of a run after which no summary is to start
-UNTHREADED = "message/"  # begins the name of a conversation that goes by the id of its first message
+UNTHREADED = "idlecompact/first-message/"  # begins the name of a conversation that has no thread
 
 
 class Threads(Conversations[Thread]):
@@ -34,7 +34,6 @@ class Threads(Conversations[Thread]):
         self._writer, self._stream_notices, self._options = writer, stream_notices, options
         self._key = f"{_host.HIDDEN}idlecompact_{id(self)}"  # of the run in its config
         self._checkpoints = Checkpoints()
-        self._binding: Binding | None = None  # for a thread that has had no run here
 
     def _thread(self, name: str) -> Thread:
         if name.startswith(UNTHREADED):
@@ -42,8 +41,8 @@ class Threads(Conversations[Thread]):
         store = self._checkpoints if (given := self._options.get("store")) is None else given
         thread = Thread(name, self._writer, self._options | {"store": store})
         self._checkpoints.threads[name] = thread
-        if self._binding:
-            thread.bind(self._binding)
+        if latest := self._checkpoints.latest:
+            thread.bind(latest)
         return thread
 
     def _attached(self, graph: G) -> G:
@@ -56,9 +55,8 @@ class Threads(Conversations[Thread]):
                 self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
             ) -> Iterator[Any]:
                 run, input, config = start(self, input, config)
-                yield from run.thread.streams.read(
-                    run.stream(super().stream(input, config, **kwargs)), run.end
-                )
+                chunks = run.stream(super().stream(input, config, **kwargs))
+                yield from run.thread.streams.read(chunks, run.end)
                 yield from run.last_chunks(self, kwargs)
 
             async def astream(
@@ -74,10 +72,7 @@ class Threads(Conversations[Thread]):
 
         attached = graph.copy()
         attached.__class__ = Attached
-        self._binding = Binding.of(attached, attached.checkpointer)
-        for thread in self._held(None):
-            if not thread.binding:
-                thread.bind(self._binding)
+        self._checkpoints.latest = Binding.of(attached, attached.checkpointer)
         return attached
 
     def _start(
@@ -91,10 +86,8 @@ class Threads(Conversations[Thread]):
         if name is None or place:
             thread, input = self._recognise(input, f"{name}/{'/'.join(place)}/" if place else "")
         else:
-            thread, saver = (
-                self._pool.get(str(name)),
-                configurable.get(_host.CHECKPOINTER, graph.checkpointer),
-            )
+            thread = self._pool.get(str(name))
+            saver = configurable.get(_host.CHECKPOINTER, graph.checkpointer)
 
         parent = outer = _host.ensure_config()["configurable"].get(self._key)
         while outer and thread:
@@ -102,14 +95,8 @@ class Threads(Conversations[Thread]):
                 thread = saver = None
             outer = outer.parent
         binding = Binding.of(graph, saver, running_loop())
-        run = Run(
-            thread or self._passing(),
-            binding,
-            place,
-            parent,
-            last=not thread or bool(whole["metadata"].get(LAST_TURN)),
-            tells=self._stream_notices,
-        )
+        last = not thread or bool(whole["metadata"].get(LAST_TURN))
+        run = Run(thread or self._passing(), binding, place, parent, last, self._stream_notices)
         return run, input, _host.merge_configs(config, {"configurable": {self._key: run}, "callbacks": [run]})
 
     def _passing(self) -> Thread:

@@ -85,7 +85,9 @@ def timed_agent(watch, saver):
     class Peer(SummarizationMiddleware):
         before_model = watch.around("peer", SummarizationMiddleware.before_model)
 
-    return working_agent(lambda model: [Peer(model, trigger=TRIGGER), Ours(model)], saver)
+    return working_agent(
+        lambda model: [Peer(model, trigger=TRIGGER), Ours(Played(play=lambda _: "Work."))], saver
+    )
 
 
 def timed_turn(watch, agent, input, **options):
@@ -110,13 +112,17 @@ def past(messages):
     return [*history, reply(250 * messages, more=False)]
 
 
-def step_costs(messages, saver):
+def step_costs(messages, saver, summarised=False):
     """Median microseconds a step, ours and the host's: in a conversation's first turn here, and later."""
     watch, first, later = Stopwatch(), [], []
     agent = timed_agent(watch, saver)
     for name in map(str, range(2 if messages > 1000 else 8)):
         history = past(messages - 5 * CALLS)
         stored = {"config": thread(name), "durability": "exit"} if saver else {}  # spares the host's writes
+        if summarised:
+            agent.invoke({"messages": [*past(10), "go"]}, **stored)
+            assert agent.idlecompact.request(name)["ok"]
+            agent.idlecompact.settle()
         for turns in (first, later, later, later):
             watch.clear()
             result = timed_turn(watch, agent, {"messages": [*history, HumanMessage("go")]}, **stored)
@@ -147,6 +153,8 @@ def measure():
         firsts.append(row(f"the same in a first turn on {messages:,} unseen messages", *first))
         _, later = step_costs(messages, InMemorySaver())
         stored.append(row(f"the same at {messages:,} messages with a checkpointer", *later, target))
+    _, later = step_costs(1000, InMemorySaver(), summarised=True)
+    stored.append(row("the same at 1,000 messages after a summary", *later, workload.STEP_TARGETS[1000]))
     whole = row("µs for the agent's whole step at 100 messages with a checkpointer", *whole_steps(100))
     return [*rows, *stored, *firsts, whole]
 

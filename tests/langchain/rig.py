@@ -176,7 +176,8 @@ class Rig:
         assert self.compact.settle(timeout=PATIENCE)
 
     def clear(self, conversation):
-        self.agent.update_state(thread(conversation), {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES)]})
+        update = {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES)]}
+        self.agent.update_state(thread(conversation), update, as_node="tools")
 
     def restart(self):
         self.compact.close()

@@ -133,6 +133,20 @@ def test_32_a_checkpointer_that_is_opened_for_each_request(start, tmp_path, way)
     assert len(rig.world.summaries) == 1
 
 
+def test_an_answer_in_a_later_request_goes_by_that_requests_checkpointer(start, tmp_path, caplog):
+    rig = start(World(policy=Policy(confirm="always")), confirm="deferred")
+    for request in range(3):
+        with SqliteSaver.from_conn_string(tmp_path / "db") as rig.saver:
+            rig.agent = rig.compact.attach(rig.graph())
+            if request == 1:
+                assert rig.compact.answer("a", rig.compact.status_data("a")["question"]["ticket"], True)
+            else:
+                rig.send(*climb(80) * (not request))
+            rig.settle()
+    assert SUMMARY in rig.world.requests[-1]
+    assert caplog.messages == []
+
+
 def test_32_no_summary_starts_after_a_turn_that_is_declared_the_last(start):
     rig = start()
     rig.run(rig.input(*climb(80)), thread() | {"metadata": {"idlecompact_last_turn": True}})
