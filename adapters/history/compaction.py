@@ -10,7 +10,7 @@ from idlecompact import fsm
 from idlecompact.adapters import texts
 from idlecompact.adapters.driver.callbacks import Compaction
 from idlecompact.adapters.history.cut import Cut, Cutter
-from idlecompact.adapters.history.dialect import M
+from idlecompact.adapters.history.dialect import ASKING, M
 from idlecompact.adapters.history.ledger import mark
 from idlecompact.adapters.history.memory import Memory, Summary
 from idlecompact.adapters.history.steps import Steps
@@ -43,7 +43,7 @@ class Compactor(Generic[M]):
         written = yield from summarise(summariser, transcript, job, self.snapshot.window, scale, language)
 
         body = texts.say(language, "summary_in_turn" if kept else "summary", summary=written.text)
-        prompts = [mark(read) for read in kept if read.role == "prompt"]
+        prompts = [mark(read) for read in kept if read.role in ASKING]
         summaries = [view.cover.summary] if view.cover and view.cover.at is None else []
         summaries.append(Summary(body, history.digests[end], prompts, job.reason, dict(written.usage)))
         memory = evolve(view.memory, summaries=summaries, unused=True, trimmed="", notices={})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from idlecompact.adapters.history.dialect import ASKING
 from idlecompact.adapters.history.view import Row
 from idlecompact.fsm.marks import Marks
 
@@ -87,7 +88,7 @@ class Cutter:
         """Those that opened the turn stay. Later ones stay if small, as a tool's images come as prompts."""
         reads, room = self._reads, self._marks.threshold / TAIL_SHARE
         first = next((row for row in range(self._turn, cut) if reads[row].role == "reply"), cut)
-        prompts = [row for row in range(self._turn, cut) if reads[row].role == "prompt"]
+        prompts = [row for row in range(self._turn, cut) if reads[row].role in ASKING]
         later = sorted((self._rows[row].entry.tokens, -row) for row in prompts if row > first)
         totals = accumulate(self._size(tokens) - self._size(0) for tokens, _ in later)
         gone = {-row for (_, row), total in zip(later, totals, strict=True) if total > room}
@@ -112,7 +113,7 @@ class Cutter:
         waiting: set[str] = set()
         said = ""
         for index, read in enumerate(reads):
-            if read.role in ("prompt", "reply") and (read.role != said or index == self._turn):
+            if (read.role in ("prompt", "reply") and read.role != said) or index == self._turn:
                 cuts.append(index)
                 waiting = set()
             if read.answers in made:

@@ -17,6 +17,7 @@ Role = Literal[
     "pinned",  # stays word for word through every summary
     "other",  # bookkeeping, which may be rewritten or dropped without making it another history
 ]
+ASKING = ("prompt", "system")  # what a turn is asked with: an instruction beside a prompt stays with it
 
 
 class Read(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import accumulate, takewhile
 from typing import Generic, Literal, NamedTuple
 
-from idlecompact.adapters.history.dialect import Dialect, M, Read
+from idlecompact.adapters.history.dialect import ASKING, Dialect, M, Read
 from idlecompact.adapters.history.memory import Summary, digest
 from idlecompact.adapters.history.tokens import estimate_tokens
 
@@ -88,7 +88,7 @@ class Ledger(Generic[M]):
             role = self.entries[index].read.role
             if found == self.opening or (role == "summary" and index < self.opening):
                 break  # a prompt that a summary kept has had its reply
-            if role == "prompt":
+            if role == "prompt" or (role == "system" and found is not None):
                 found = index
             elif found is not None and role in ("reply", "result"):
                 break
@@ -115,7 +115,7 @@ class Ledger(Generic[M]):
             if not (name and summary and self._holds(summary.end, place)):  # it is all that is left of that
                 name, self._owed = (summary.end, len(summary.prompts)) if summary else (_after("", read), 0)
                 self._base = self.opening = place + 1
-        elif read.role == "prompt" and self._owed:
+        elif read.role in ASKING and self._owed:
             self._owed, self.opening = self._owed - 1, place + 1
         elif read.role in ("system", "other") and place == self.start:
             self.start = self.opening = place + 1

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Generic, NamedTuple
 
 from idlecompact.adapters import texts
-from idlecompact.adapters.history.dialect import M, Read
+from idlecompact.adapters.history.dialect import ASKING, M, Read
 from idlecompact.adapters.history.ledger import PER_MESSAGE, Entry, Ledger, estimate, mark
 from idlecompact.adapters.history.memory import Memory, Summary
 from idlecompact.adapters.history.tokens import estimate_tokens
@@ -73,7 +73,7 @@ class View(Generic[M]):
         history, rows, cover = self.history, self._placed(shown or self.shown), self.cover
         if not cover:
             return rows
-        prompts = (i for i in reversed(range(cover.end)) if history.entries[i].read.role == "prompt")
+        prompts = (i for i in reversed(range(cover.end)) if history.entries[i].read.role in ASKING)
         kept = {
             next((i for i in prompts if mark(history.entries[i].read) == each), None)
             for each in reversed(cover.summary.prompts)

@@ -113,6 +113,7 @@ class Turn:
 
     def __init__(self, chat: _Chat, turn: gate.Turn, window: int | None) -> None:
         self._chat, self._turn, self._window = chat, turn, window
+        self.stopped = False  # set it if the user cut the turn short; Ctrl-C and cancelling count already
         self._open = False
         self._messages: Any = ()  # the caller's list in the last call, and its length then
         self._length = 0
@@ -176,6 +177,7 @@ class Turn:
         self._turn.suspend()
 
     def _close(self) -> None:
+        self._turn.stopped |= self.stopped
         self._answered()
         if self._open and len(self._messages) != self._length:
             self._chat.ended(self._messages)

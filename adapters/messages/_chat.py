@@ -26,6 +26,8 @@ class Chat(Shape):
         return {key: value for key, value in as_dict(reply).items() if key not in _THINKING}
 
     def hear(self, response: Any, heard: Heard) -> None:
+        if error := get(response, "error"):  # gateways send some with a status of 200
+            heard.failure = str(error)
         heard.input_tokens = get(get(response, "usage"), "prompt_tokens") or heard.input_tokens
         for choice in (get(response, "choices") or ())[:1]:
             message = get(choice, "message")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from idlecompact.adapters.history.dialect import Read
+from idlecompact.adapters.history.ledger import Ledger
 from idlecompact.adapters.history.meter import Meter
 from tests.history.rig import Chat, Reads, Refused, outline, size, words
 
@@ -42,6 +43,17 @@ def test_a_prompt_that_came_in_the_middle_of_a_turn_stays_with_the_first():
                 chat.history.append(Read("result", words(call, 2500), answers=call))
         chat.step()
     assert outline(chat.sent[-1]) == "gist1 a b b1"
+
+
+@pytest.mark.parametrize("results", [[3000], [3000] * 4])
+def test_an_instruction_beside_the_prompt_stays_with_it(results):
+    chat = Chat()
+    chat.fill("abc")
+    chat.history.append(rule := Read("system", "Answer in French."))
+    sent = chat.turn("d", 1000, results)
+    assert (sent[1].role, sent[2]) == ("summary", rule)
+    compacted = chat.conversation.compacted(chat.history)
+    assert Ledger(Reads(), compacted).digests[-1] == Ledger(Reads(), chat.history).digests[-1]
 
 
 def test_a_call_that_waits_for_its_result_is_not_summarised():

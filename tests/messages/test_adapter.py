@@ -175,6 +175,14 @@ def test_a_summary_is_asked_for_on_the_terms_of_the_conversation():
     assert [(call["model"], call["store"], len(call)) for call in calls[1:]] == [("small", False, 3)] * 3
 
 
+def test_a_turn_that_the_user_stopped_starts_no_summary():
+    idle = IdleCompact(lambda **_: {}, shape="chat", window=10_000)
+    with idle.turn("a") as turn:
+        turn.create(messages=[user("abc " * 7600)])
+        turn.stopped = True
+    assert idle.status_data("a")["plan"] == "next-turn"
+
+
 def test_a_plain_summary_that_streams_gives_way_to_a_prompt():
     world, messages, writing, closed = World(), [], threading.Event(), threading.Event()
 
