@@ -6,8 +6,8 @@ from typing import Any, Self, Unpack
 
 import orjson
 
-from idlecompact.adapters import texts
 from idlecompact.adapters.driver import gate
+from idlecompact.adapters.history import tools
 from idlecompact.adapters.history.conversation import Conversation, Reply, Request
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.steps import Call, Steps, arun, run
@@ -75,20 +75,9 @@ class IdleCompact(Conversations[_Chat]):
         super().__init__(
             lambda name: _Chat(name, create, found, summariser, summariser_window, options), options
         )
-        say = partial(texts.say, (options.get("policy") or Policy()).language)
-        note = {"note": {"type": "string", "description": say("note_description")}}
-        place = {
-            "id": {"type": "string", "description": say("read_id")},
-            "page": {"type": "integer", "description": say("read_page")},
-        }
-        self.tools: list[Any] = [  # give these to the model beside your own, and answer with `Turn.result`
-            found.tool("compact_now", say("tool_description"), {"type": "object", "properties": note}),
-            found.tool(
-                READ_TOOL,
-                say("read_description"),
-                {"type": "object", "properties": place, "required": ["id"]},
-            ),
-        ]
+        language = (options.get("policy") or Policy()).language
+        # Give these to the model beside your own, and answer their calls with `Turn.result`.
+        self.tools: list[Any] = [found.tool(*spec) for spec in tools.specs(language)]
 
     def turn(
         self,
@@ -154,18 +143,9 @@ class Turn:
         """The result for a call of one of `IdleCompact.tools`, in the API's shape. `None` for any other."""
         chat = self._chat
         asked = chat.shape.call(call)
-        if asked.name not in ("compact_now", READ_TOOL):
+        if asked.name not in tools.NAMES:
             return None
-        try:
-            given = asked.arguments or {}
-            given = orjson.loads(given) if isinstance(given, str) else given
-            if asked.name == READ_TOOL:
-                text = chat.read_back(str(get(given, "id")), int(get(given, "page") or 1))
-            else:
-                text = orjson.dumps(chat.driver.compact_now(get(given, "note") or None)).decode()
-        except (TypeError, ValueError) as error:  # the model's mistake, which it can mend
-            text = f"{type(error).__name__}: {error}"
-        return chat.shape.result(asked, text)
+        return chat.shape.result(asked, tools.use(chat, asked.name, asked.arguments))
 
     def tasks(self, names: Iterable[str]) -> None:
         """Report all the tasks that are open now. A summary waits for them, and then for the user's yes."""
@@ -213,9 +193,9 @@ class Turn:
         if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
             raise invalid(shape.history, messages, "a list of messages")
         self._messages = messages if isinstance(messages, list) else list(messages)
-        self._length, tools = len(self._messages), arguments.get("tools") or ()
+        self._length, offered = len(self._messages), arguments.get("tools") or ()
         with contained:
-            fixed = (tools, arguments.get("system"), arguments.get("instructions"))
+            fixed = (offered, arguments.get("system"), arguments.get("instructions"))
             overhead = estimate_tokens(orjson.dumps(fixed, default=plain).decode())
         window, cap = (size if type(size) is int and size > 0 else None for size in shape.sizes(arguments))
         return Request(
@@ -224,8 +204,8 @@ class Turn:
             model=str(arguments.get("model", "")),
             window=self._window or window,
             max_output=cap or 0,
-            can_read_back=isinstance(tools, list | tuple)
-            and any(get(get(tool, "function") or tool, "name") == READ_TOOL for tool in tools),
+            can_read_back=isinstance(offered, list | tuple)
+            and any(get(get(tool, "function") or tool, "name") == READ_TOOL for tool in offered),
             remote=remote,
         )
 
