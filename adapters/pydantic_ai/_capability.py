@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import inf
 from typing import Any, Unpack
 
@@ -164,7 +163,8 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
         await run.report_plan()
         conversation, writer = run.conversation, run.writer
         run.history, run.delivery = ctx.messages, None
-        writer.request, writer.usage = replace(request), ctx.usage  # the host goes on to change its own
+        writer.model, writer.settings = request.model, request.model_settings
+        writer.messages, writer.usage = shown, ctx.usage
         with contained:
             sent = await conversation.aprepare(_request(run.unprocessed(ctx.messages), request))
             if summary := conversation.summary:

@@ -30,9 +30,9 @@ class Messages(Dialect[Message]):
             return Read("reply", text, calls, thinking=any(isinstance(p, m.ThinkingPart) for p in parts))
         match message.parts:
             case [m.ToolReturnPart() as result]:
-                return Read("result", text, answers=result.tool_call_id, files=_files(result.files))
+                return Read("result", text, answers=result.tool_call_id, files=_files(result))
             case [part]:
-                return Read(_role(part), text, files=_files(getattr(part, "content", None)))
+                return Read(_role(part), text, files=_files(part))
         return Read("other", text)
 
     def summary(self, text: str) -> Message:
@@ -107,7 +107,11 @@ def _role(part: m.ModelRequestPart) -> Role:
 def _text(part: m.ModelRequestPart | m.ModelResponsePart) -> str:
     match part:
         case m.BaseToolReturnPart():
-            text = part.model_response_str(wrap_if_error=False)
+            text = (
+                part.content
+                if isinstance(part.content, str)
+                else part.model_response_str(wrap_if_error=False)
+            )
             # A front end may parse JSON and write it anew. Text that has lines is read back as it was.
             return canonical(text) if text[:1] in "{[0123456789-" and "\n" not in text else text
         case m.BaseToolCallPart():
@@ -122,6 +126,9 @@ def _text(part: m.ModelRequestPart | m.ModelResponsePart) -> str:
     return str(getattr(part, "content", None) or "")
 
 
-def _files(content: object) -> tuple[str, ...]:
-    items = content if isinstance(content, list | tuple) else ()
+def _files(part: object) -> tuple[str, ...]:
+    content = getattr(part, "content", "")
+    if isinstance(content, str):
+        return ()
+    items = content if isinstance(content, list | tuple) else [content]
     return tuple(item.identifier for item in items if m.is_multi_modal_content(item))

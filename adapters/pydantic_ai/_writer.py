@@ -6,8 +6,9 @@ from typing import Any
 
 from attrs import evolve
 from pydantic_ai import Agent
-from pydantic_ai.messages import CompactionPart
-from pydantic_ai.models import Model, ModelRequestContext, infer_model
+from pydantic_ai.messages import CompactionPart, ModelMessage
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 from pydantic_ai_harness.compaction import SummarizingCompaction, resolve_context_window
 
@@ -26,7 +27,9 @@ class Writer:
     """Uses the settings of a `SummarizingCompaction`, but not its code, which cuts what does not fit."""
 
     loop: Loop  # of the latest turn to arrive
-    request: ModelRequestContext  # the latest
+    model: Model  # of the latest request, as are the next two
+    settings: ModelSettings | None
+    messages: list[ModelMessage]
     patience: float  # the seconds to wait for a loop that has stopped
     usage: RunUsage  # of the latest run, which pays for its own rescues
 
@@ -47,11 +50,11 @@ class Writer:
         return resolve_context_window(self._how.model) if self._how.model else None
 
     async def _write(self, piece: Piece) -> Written | Outcome:
-        parts = (part for message in self.request.messages for part in message.parts)
+        parts = (part for message in self.messages for part in message.parts)
         if any(isinstance(part, CompactionPart) and not part.content for part in parts):
             return "unavailable"  # a provider's encrypted summary, which ours could not carry over
         how = self._how
-        model = how.model or self.request.model
+        model = how.model or self.model
         async with AsyncExitStack() as clients:
             has_hooks = how.summarization_capabilities or how.event_stream_handler
             if not has_hooks and (double := await twin(model, clients)):
@@ -68,7 +71,7 @@ class Writer:
         how = self._how
         settings: Any = {name: None for name in _CHAINS if name in (model.settings or ())}
         if not how.model:
-            settings |= inherit_run_model_settings(self.request.model_settings) or {}
+            settings |= inherit_run_model_settings(self.settings) or {}
         settings |= how.model_settings or {}
         prompt = piece.prompt
         if how is not _PLAIN:
