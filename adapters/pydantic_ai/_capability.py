@@ -19,6 +19,7 @@ from pydantic_ai.ui import NativeEvent
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.planning import Planning, PlanStore
 
+from idlecompact.adapters.history import tools
 from idlecompact.adapters.history.conversation import Conversation, Reply, Request
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.store.driver import Options
@@ -49,7 +50,7 @@ class Chat(Conversation[Message]):
 class Run:
     conversation: Conversation[Message]  # the chat, or a branch of it
     writer: Writer
-    given: list[Message]  # what the run was called with, until a request has been answered
+    given: list[Message]  # the earlier exchanges as the caller passed them, until the first reply
     plan: PlanStore | None = None  # if the agent has `Planning`
     history: list[Message] | None = None  # the run's own list, once it has made a request
     delivery: Delivery | None = None
@@ -58,7 +59,7 @@ class Run:
         """A history processor may just have changed what a waiting summary replaces. It still applies."""
         given = self.given
         if history[: len(given)] != given and self.conversation.compacted(given) != given:
-            return [*given, history[-1]]
+            return given + history[_answered(history) :]
         return history
 
     async def report_plan(self) -> None:
@@ -88,7 +89,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
         Conversations.__init__(self, lambda name: Chat(name, summarizer, options), options)
         self._runs: dict[tuple[str | None, str | None], Run] = {}
         language = (options.get("policy") or Policy()).language
-        self._toolset = Tools(self._compact_now, self._read_back, language) if tool else None
+        self._toolset = Tools(self._use_tool, language) if tool else None
 
     def compacted(self, history: Sequence[Message], conversation: str | None = None) -> list[Message]:
         """`history` with its finished summary in place, to keep for another process. Settle first."""
@@ -125,7 +126,11 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
             return await handler()
         chat, key = self._pool.get(str(ctx.conversation_id)), (ctx.conversation_id, ctx.run_id)
         # The host lets runs with one id overlap. To queue behind a parent or an unclosed stream would hang.
-        run = Run(chat.branch() if chat.driver.in_turn else chat, chat.writer, list(ctx.messages))
+        run = Run(
+            chat.branch() if chat.driver.in_turn else chat,
+            chat.writer,
+            ctx.messages[: _answered(ctx.messages)],
+        )
         driver = run.conversation.driver
         driver.compact_loop, run.writer.loop = own_loop(os.getpid()), asyncio.get_running_loop()
         run.writer.patience = driver.snapshot.policy.compaction_timeout / 2
@@ -205,20 +210,23 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
             raise RetryModelRequest
         raise error
 
-    async def _compact_now(self, ctx: RunContext[Any], note: str = "") -> dict[str, object]:
-        if not self._of(ctx):  # a realtime session
-            return {"ok": False, "reason": "no-compaction-service"}
-        return self._driver(str(ctx.conversation_id)).compact_now(note or None)
-
-    async def _read_back(self, ctx: RunContext[Any], id: str, page: int = 1) -> str:
-        run = self._of(ctx)
-        return (run.conversation if run else self._pool.get(str(ctx.conversation_id))).read_back(id, page)
+    async def _use_tool(self, ctx: RunContext[Any], /, **arguments: object) -> str:
+        if not (run := self._of(ctx)):
+            return "A realtime session is not compacted."
+        reads = ctx.tool_name == READ_TOOL  # a branch has its own stubs, but no idle moment of its own
+        conversation = run.conversation if reads else self._pool.get(str(ctx.conversation_id))
+        return tools.use(conversation, str(ctx.tool_name), arguments)
 
     def _of(self, ctx: RunContext[Any]) -> Run | None:
         return self._runs.get((ctx.conversation_id, ctx.run_id))
 
 
 _REASONS = {"rescue": "context_overflow", "user": "manual", "model": "model_requested"}
+
+
+def _answered(history: list[Message]) -> int:
+    """How many messages there are up to and including the last response."""
+    return next((i + 1 for i in reversed(range(len(history))) if history[i].kind == "response"), 0)
 
 
 def _request(history: list[Message], request: ModelRequestContext) -> Request[Message]:

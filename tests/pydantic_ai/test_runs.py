@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import deque
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -288,3 +289,9 @@ def test_the_example():
         done.stdout.index(said) for said in ("The context is at", "Compact the", "was compacted", "summary +")
     ]
     assert order == sorted(order)
+
+
+def test_a_private_name_that_has_gone_is_an_error_that_names_the_version():
+    gone = "import pydantic_ai_harness.compaction, pydantic_ai_harness._inherited_settings as m"
+    done = python("-c", f"{gone}; del m.inherit_run_model_settings; import idlecompact.adapters.pydantic_ai")
+    assert f"pydantic-ai-harness {version('pydantic-ai-harness')}" in done.stderr.splitlines()[-1]
