@@ -114,7 +114,9 @@ class Conversation(Generic[M]):
         """Before leaving a turn, give the history as it leaves it, if more than a reply was added."""
         with contained:
             if self._context.history.messages and not self._context.request.remote:
-                self._report(self._context.end_turn(history), projected=True)
+                size = self._context.end_turn(history)
+                if size != self.driver.snapshot.size:
+                    self._report(size, projected=True)
 
     # The summary and the stubs.
 

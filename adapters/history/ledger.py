@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import accumulate, takewhile
 from typing import Generic, Literal, NamedTuple
 
-from idlecompact.adapters.history.dialect import ASKING, Dialect, M, Read
+from idlecompact.adapters.history.dialect import Dialect, M, Read
 from idlecompact.adapters.history.memory import Summary, digest
 from idlecompact.adapters.history.tokens import estimate_tokens
 
@@ -46,14 +46,15 @@ class Ledger(Generic[M]):
         self.opaque: list[int] = []  # the places of files and thinking
         self._stamps: list[object] = []
         self._base = 0  # the place after a summary that the history starts from
-        self._owed = 0  # prompts that the opening summary kept, and that are yet to be read
+        self._owed: list[str] = []  # the marks of prompts that the opening summary kept, still to come
         self.update(messages)
 
     def update(self, messages: Sequence[M], look: Look = "stamps") -> bool:
-        """Take the history as it is now. Returns whether it has only grown."""
+        """Take the history as it is now. Returns true if it is certain that it has only grown."""
         dialect, new, same = self.dialect, list(messages), len(self._stamps)
-        known, glance = same, look == "quick" and not dialect.edited_in_place
-        if not (glance and alike(new[:known], self.messages)):
+        known = same
+        unmoved = look == "quick" and not dialect.edited_in_place and alike(new[:known], self.messages)
+        if not unmoved:
             stamps = dialect.stamps(new[:known])
             same = _shared(stamps, self._stamps)
             same = self._unedited(new, same) if look == "afresh" else same
@@ -70,7 +71,7 @@ class Ledger(Generic[M]):
                 self.tokens += entry.tokens
         for place in range(len(self.digests) - 1, len(self.entries)):
             self._link(place)
-        return same == known
+        return unmoved or (same == known and dialect.edited_in_place)
 
     def find(self, name: str) -> int | None:
         """The place that has this digest."""
@@ -113,15 +114,16 @@ class Ledger(Generic[M]):
             self.summaries.append(place)
             summary = Summary.parse(read.text)
             if not (name and summary and self._holds(summary.end, place)):  # it is all that is left of that
-                name, self._owed = (summary.end, len(summary.prompts)) if summary else (_after("", read), 0)
+                name, self._owed = (summary.end, summary.prompts) if summary else (_after("", read), [])
                 self._base = self.opening = place + 1
-        elif read.role in ASKING and self._owed:
-            self._owed, self.opening = self._owed - 1, place + 1
+        elif self._owed and self._owed[0] == mark(read):
+            self._owed, self.opening = self._owed[1:], place + 1
         elif read.role in ("system", "other") and place == self.start:
             self.start = self.opening = place + 1
         else:
             name = _after(name, read)
-            self._owed *= name == self.digests[-1]  # the kept prompts were removed
+            if name != self.digests[-1]:
+                self._owed = []  # a kept prompt was edited or removed
         if read.files or read.thinking:
             self.opaque.append(place)
         self.digests.append(name)
@@ -135,7 +137,8 @@ class Ledger(Generic[M]):
         """Forget a message and all after it."""
         settled = len(self.entries) if self.summaries[-1:] > [self.start] else self.opening
         if settled >= len(self.entries) or source <= self.entries[settled].source:
-            source = self.start = self.opening = self._base = self._owed = 0
+            source = self.start = self.opening = self._base = 0
+            self._owed = []
         while self.entries and self.entries[-1].source >= source:
             self.tokens -= self.entries.pop().tokens
         del self.digests[len(self.entries) + 1 :], self._stamps[source:]

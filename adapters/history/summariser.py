@@ -57,7 +57,7 @@ class Written(NamedTuple):
 
 @frozen
 class Summariser:
-    """`write` is one call of a model, plain or async. It changes nothing, and may answer with an outcome."""
+    """`write` is one call of a model, plain or async. It may also answer "busy" or "unavailable"."""
 
     write: Callable[[Piece], Written | Outcome | Awaitable[Written | Outcome]]
     window: Callable[[], int | None] = lambda: None  # its own; if not known, the conversation's is tried
@@ -121,8 +121,10 @@ class _CutShort(ValueError):
 
 
 def _whole(written: Written | Outcome, piece: Piece, scale: float) -> str:
-    if isinstance(written, str):
+    if written in ("busy", "unavailable"):
         raise Declined(written)
+    if not isinstance(written, Written):
+        raise TypeError(f"the summariser must return Written(text, finish), not {type(written).__name__}")
     # Tokenizers differ threefold outside ASCII, so a character there counts for the least that it could.
     sent = written.sent or piece.transcript
     plain = len(sent.encode("ascii", "ignore"))

@@ -69,6 +69,24 @@ def test_an_edited_summary_no_longer_stands_for_the_originals(chat):
     assert outline(chat.turn("z")) == "mine d z"
 
 
+def test_a_prompt_that_a_summary_kept_can_be_edited_and_sent_again():
+    chat = Chat()
+    chat.turn("a", 500, [2500] * 3)
+    chat.history = chat.conversation.compacted(chat.history)[:2]
+    assert outline(chat.turn("edited")) == "gist1 edited"
+
+
+def test_a_message_that_is_replaced_in_a_turn_is_sent_though_its_stamp_is_the_same():
+    chat = Chat(type("Dialect", (Reads,), {"stamps": lambda _, messages: [m.text for m in messages]})())
+    chat.fill()
+    with chat.conversation.turn():
+        chat.history.append(Read("prompt", "z"))
+        chat.step()
+        chat.history[-2] = new = Read("prompt", "z", id="new")
+        chat.step()
+    assert new in chat.sent[-1]
+
+
 def test_a_pasted_summary_is_a_prompt(chat):
     pasted = Read("prompt", chat.conversation.compacted(chat.history)[1].text)
     chat.history += pasted, Read("reply", "ok")

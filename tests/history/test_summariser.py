@@ -56,6 +56,11 @@ def test_a_summary_must_finish_normally(finish):
         written(lambda _: Written("Half", finish), "text")
 
 
+def test_a_summariser_that_returns_bare_text_is_told_what_to_return():
+    with pytest.raises(TypeError, match=r"return Written\(text, finish\), not str"):
+        written(lambda _: "A summary.", "text")
+
+
 def test_an_aborted_job_asks_for_no_further_piece():
     job = Compaction("user")
     with pytest.raises(Aborted):
