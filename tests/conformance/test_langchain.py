@@ -1,11 +1,11 @@
-"""The LangChain adapter: `invoke`, `astream`, and an agent whose caller keeps the history."""
+"""The LangChain adapter: plain and async, through a real client, in deepagents and in a hand-built graph."""
 
 import threading
 from collections import defaultdict
 
 from idlecompact.testing import Conformance
 from tests.conformance.monitored import Monitored, MonitoredHistory
-from tests.langchain.rig import AnthropicRig, AsyncRig, DeepRig, GraphRig, Rig
+from tests.langchain.rig import AnthropicRig, AsyncRig, DeepRig, GraphRig, Rig, Streamed
 from tests.providers import LACKS
 
 
@@ -31,8 +31,12 @@ class CallersHistory(Rig):
 NO_STOP = {"stop": "a plain call cannot be cancelled from another thread"}
 
 
+class Streaming(Rig):
+    writer = Streamed
+
+
 class TestInvoke(MonitoredHistory):
-    host, lacks = Rig, NO_STOP
+    host, lacks = Streaming, NO_STOP
 
 
 class TestAnthropic(MonitoredHistory):
@@ -40,7 +44,7 @@ class TestAnthropic(MonitoredHistory):
 
 
 class TestStateGraph(MonitoredHistory):
-    host, lacks = GraphRig, NO_STOP
+    host, lacks = GraphRig, NO_STOP | {"give-way": "its summariser does not stream"}
 
 
 class TestDeepAgent(Monitored):

@@ -123,6 +123,8 @@ def said(response):
 class Rig:
     """Also a `Host` for the conformance suite."""
 
+    writer = Played  # its summaries cannot give way, so no test depends on how soon a prompt comes
+
     def __init__(self, world, saver="memory", middleware=(), tools=(), **options):
         @tool
         def work(key: str) -> str:
@@ -137,7 +139,7 @@ class Rig:
     def models(self):
         return (
             Played(play=lambda messages: said(self.world.respond(map(seen, messages)))),
-            Streamed(play=lambda messages: said(self.world.summary(map(seen, messages)))),
+            self.writer(play=lambda messages: said(self.world.summary(map(seen, messages)))),
         )
 
     def graph(self):
