@@ -14,12 +14,11 @@ from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
-from pydantic import Field, create_model
 
-from idlecompact.adapters import texts
 from idlecompact.adapters.history.conversation import Request
 from idlecompact.adapters.history.conversations import contained
 from idlecompact.adapters.history.store.driver import Options
+from idlecompact.adapters.history.tools import specs, use
 from idlecompact.adapters.history.view import READ_TOOL
 from idlecompact.adapters.langchain._dialect import reply_of, request_to
 from idlecompact.adapters.langchain._host import DEEP_SUMMARISER, check_agent
@@ -53,19 +52,9 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         Threads.__init__(self, Writer(model, summary_prompt), stream_notices, options)
         self._name = type(self).__name__
         self._offered: tuple[list[Any], str] = [], ""  # the tools of the last call, and their schemas
-        say = partial(texts.say, (options.get("policy") or Policy()).language)
-
-        def tool(name: str, body: Callable[..., str], description: str, **fields: Any) -> StructuredTool:
-            schema = create_model(name, **fields)
-            return StructuredTool(name=name, func=body, description=description, args_schema=schema)
-
-        # A factory keeps the default out of the schema, where OpenAI's strict mode would refuse it.
-        note = str, Field(default_factory=str, description=say("note_description"))
-        page = int, Field(default_factory=lambda: 1, description=say("read_page"))
-        id = str, Field(description=say("read_id"))
         self.tools = [
-            tool("compact_now", self._compact_now, self._tool_description, note=note),
-            tool(READ_TOOL, self._read_back, say("read_description"), id=id, page=page),
+            StructuredTool(name=name, description=description, args_schema=schema, func=self._tool(name))
+            for name, description, schema in specs((options.get("policy") or Policy()).language)
         ]
 
     def attach(self, agent: G) -> G:
@@ -144,17 +133,15 @@ class IdleCompact(AgentMiddleware[AgentState[Any], Any, Any], Threads):
         shown = None if asked.messages == history else asked.messages
         return request_to(asked.model, asked.model_settings, schemas, history, shown, system)
 
-    # The tools.
+    def _tool(self, name: str) -> Callable[..., str]:
+        def body(**arguments: object) -> str:
+            run, namespace = self._run()
+            conversation = run.conversation(namespace)
+            if name != READ_TOOL and (run.last or conversation is not run.thread):
+                return json.dumps({"ok": False, "reason": "no-compaction-service"})
+            return use(conversation, name, arguments)
 
-    def _compact_now(self, note: str = "") -> str:
-        run, namespace = self._run()
-        if run.last or run.conversation(namespace) is not run.thread:
-            return json.dumps({"ok": False, "reason": "no-compaction-service"})
-        return json.dumps(run.thread.driver.compact_now(note or None))
-
-    def _read_back(self, id: str, page: int = 1) -> str:
-        run, namespace = self._run()
-        return run.conversation(namespace).read_back(id, page)
+        return body
 
 
 def _with(request: Asked, messages: list[BaseMessage]) -> Asked:

@@ -48,7 +48,7 @@ class TestStateGraph(MonitoredHistory):
 
 
 class TestDeepAgent(Monitored):
-    host = DeepRig
+    host, lacks = DeepRig, {"tool-result": "deepagents moves so large a result to a file"}
 
 
 class TestAstream(Monitored):
