@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from typing import Any, Generic
 
 from idlecompact.adapters.driver.callbacks import Listener, log
-from idlecompact.adapters.driver.driver import Driver, Options
+from idlecompact.adapters.driver.driver import Driver
 from idlecompact.adapters.history.pool import C, Pool
-from idlecompact.adapters.history.store.driver import StoredDriver
+from idlecompact.adapters.history.store.driver import Options, StoredDriver
 from idlecompact.adapters.history.store.interface import open_store
 
 
@@ -42,7 +42,7 @@ class Conversations(Generic[C]):
         checked = Driver(None, **rest)  # a bad option is refused now, not in a turn
         self._tool_description = checked.tool_description
         self._make = make
-        self._pool: Pool[str, C] = Pool(make)
+        self._pool: Pool[C] = Pool(make)
 
     def status(self, conversation: str) -> str:
         """The state, the usage, and the threshold in force and why, for the user."""
@@ -68,8 +68,7 @@ class Conversations(Generic[C]):
         """`close` the conversation and delete its record. Raises the store's error if that fails."""
         driver = self._driver(conversation)
         self.close(conversation)
-        if isinstance(driver, StoredDriver):
-            driver.delete()
+        driver.delete()
 
     async def astatus_data(self, conversation: str) -> dict[str, Any]:
         return await asyncio.to_thread(self.status_data, conversation)
@@ -113,7 +112,7 @@ class Conversations(Generic[C]):
         for each in held:
             each.driver.close()
 
-    def _driver(self, conversation: str) -> Driver:
+    def _driver(self, conversation: str) -> StoredDriver:
         return self._pool.get(str(conversation)).driver
 
     def _held(self, conversation: str | None) -> list[C]:

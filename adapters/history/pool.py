@@ -3,10 +3,9 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
-from idlecompact.adapters.driver.driver import Driver
 from idlecompact.adapters.history.store.driver import StoredDriver
 from idlecompact.adapters.history.store.interface import MemoryStore
 from idlecompact.adapters.history.store.record import EXPIRY
@@ -14,26 +13,25 @@ from idlecompact.adapters.history.store.record import EXPIRY
 
 class HasDriver(Protocol):
     @property
-    def driver(self) -> Driver: ...
+    def driver(self) -> StoredDriver: ...
 
 
-K = TypeVar("K", bound=Hashable)
 C = TypeVar("C", bound=HasDriver)
 
 
-class Pool(Generic[K, C]):
+class Pool(Generic[C]):
     """Keeps the `size` most recently used conversations, for `seconds` each. One at work is always kept.
 
     Releasing one frees its messages. If it has no store, its record is parked in memory until it returns.
     """
 
-    def __init__(self, make: Callable[[K], C], size: int = 1000, seconds: float = 24 * 3600) -> None:
+    def __init__(self, make: Callable[[str], C], size: int = 1000, seconds: float = 24 * 3600) -> None:
         self._make, self._size, self._seconds = make, size, seconds
         self._lock = threading.Lock()
-        self._held: OrderedDict[K, tuple[C, float]] = OrderedDict()
+        self._held: OrderedDict[str, tuple[C, float]] = OrderedDict()
         self._parked = MemoryStore()
 
-    def get(self, key: K) -> C:
+    def get(self, key: str) -> C:
         """The conversation for `key`, made if it is not held."""
         now = time.monotonic()
         with self._lock:
@@ -44,14 +42,14 @@ class Pool(Generic[K, C]):
             each.driver.close()
         return conversation
 
-    def peek(self, key: K) -> C | None:
+    def peek(self, key: str) -> C | None:
         held = self._held.get(key)
         return held[0] if held else None
 
-    def pop(self, key: K) -> C | None:
+    def pop(self, key: str) -> C | None:
         with self._lock:
             held = self._held.pop(key, None)
-            self._parked.delete(str(key))
+            self._parked.delete(key)
         return held[0] if held else None
 
     def values(self) -> list[C]:
@@ -61,20 +59,20 @@ class Pool(Generic[K, C]):
     def __len__(self) -> int:
         return len(self._held)
 
-    def _revive(self, key: K) -> C:
+    def _revive(self, key: str) -> C:
         conversation = self._make(key)
-        if (parked := self._parked.read(str(key))) and isinstance(conversation.driver, StoredDriver):
-            self._parked.delete(str(key))
+        if parked := self._parked.read(key):
+            self._parked.delete(key)
             conversation.driver.unpark(parked[1])
         return conversation
 
     def _release(self, now: float) -> list[C]:
-        keys: list[K] = []
+        keys: list[str] = []
         for key, (conversation, used) in self._held.items():
             if len(self._held) - len(keys) < self._size and now - used < self._seconds:
                 break
             if conversation.driver.at_rest:
                 keys.append(key)
-                if isinstance(conversation.driver, StoredDriver) and (text := conversation.driver.park()):
-                    self._parked.write(str(key), text, 0, time.time() + EXPIRY)
+                if text := conversation.driver.park():
+                    self._parked.write(key, text, 0, time.time() + EXPIRY)
         return [self._held.pop(key)[0] for key in keys]

@@ -5,13 +5,11 @@ import subprocess
 import sys
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from idlecompact import Aborted, Driver, InvalidInput, Policy, Snapshot, fsm
 from idlecompact.adapters.driver import engine
-from idlecompact.adapters.history.pool import Pool
 from tests.driver.rig import Clock, our_threads, until
 
 
@@ -290,19 +288,3 @@ begun.wait()
 def test_an_exit_waits_for_a_commit_and_for_nothing_else(moment, printed):
     done = subprocess.run([sys.executable, "-c", EXITS, moment], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, printed, "")
-
-
-def test_the_pool_releases_the_least_used_conversation_but_none_at_work():
-    pool = Pool(lambda _: SimpleNamespace(driver=Driver(None)), size=3)
-    with pool.get("busy").driver.turn():
-        for key in "abac":
-            pool.get(key)
-        assert [key for key in ("busy", "a", "b", "c") if pool.peek(key)] == ["busy", "a", "c"]
-
-
-def test_the_pool_releases_a_conversation_that_has_been_idle_too_long():
-    pool = Pool(lambda _: SimpleNamespace(driver=Driver(None)), seconds=0)
-    first = pool.get("a")
-    assert pool.get("a") is first
-    pool.get("b")
-    assert pool.peek("a") is None

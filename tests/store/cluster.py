@@ -15,6 +15,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from idlecompact import Policy, Snapshot
+from idlecompact.adapters.driver.driver import steady_time
 from idlecompact.adapters.history.store import engine
 from idlecompact.adapters.messages import IdleCompact
 from idlecompact.testing import Step, World
@@ -43,14 +44,14 @@ def serve(jobs, calls, url, lease, summary_seconds):
             return response
 
         def summarise(body):
-            start = time.monotonic()
+            start = steady_time()
             response = call("summarise", name, body)
             time.sleep(summary_seconds)
-            call("note", name, "summary", start, time.monotonic())
+            call("note", name, "summary", start, steady_time())
             return response
 
         def observer(*step):
-            call("step", name, time.monotonic(), step)
+            call("step", name, step)
 
         def notify(notice):
             call("notify", name, notice)
@@ -62,12 +63,12 @@ def serve(jobs, calls, url, lease, summary_seconds):
         name, history[:] = job
         idle = adapters[name] = adapters.get(name) or adapter(name)
         with suppress(Abandoned), idle.turn(name, window=WINDOW) as turn:
-            start = time.monotonic()
+            start = steady_time()
             while history[-1]["role"] != "assistant":
                 turn.create(model="scripted", messages=list(history), tools=[WORK, *idle.tools])
                 if not history:
                     raise Abandoned
-            call("note", name, "turn", start, time.monotonic())
+            call("note", name, "turn", start, steady_time())
         jobs.send("done")
     for idle in adapters.values():
         idle.settle()
@@ -125,8 +126,8 @@ class Talk:
     def notify(self, _, notice):
         self.world.notify(notice)
 
-    def step(self, _, at, step):
-        self.steps.append((at, step))
+    def step(self, _, step):
+        self.steps.append(step)
 
     def note(self, worker, what, start, end):
         if not worker.struck:
@@ -135,8 +136,8 @@ class Talk:
     def beside_a_turn(self):
         """Summaries and commits during a turn, by workers that were not struck. A rescue's turn is paused."""
         commits = [
-            (at, at, None)
-            for at, (before, event, *_) in self.steps
+            (event.at, event.at, None)
+            for before, event, *_ in self.steps
             if before.turn == "idle" and getattr(event, "outcome", None) == "compacted"
         ]
         return sum(
@@ -151,7 +152,8 @@ class Talk:
         A line breaks only where a worker was killed between a write and its report of the step.
         """
         monitors, seen = {Snapshot(): Monitor(Policy())}, 0
-        for _, (before, event, after, actions) in sorted(self.steps, key=lambda each: each[0]):
+        # An event is stamped before its write and reported after it, when another worker may have gone on.
+        for before, event, after, actions in sorted(self.steps, key=lambda step: step[2].now):
             if before in monitors:
                 monitor, seen = monitors[before].copy(), seen + 1
                 monitor.observe(event, after, actions)

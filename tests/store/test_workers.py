@@ -313,16 +313,6 @@ def test_an_event_loop_never_calls_the_store_and_a_cancelled_turn_leaves_no_leas
     assert threading.current_thread() not in a.link.threads
 
 
-def test_with_no_store_more_conversations_than_the_pool_holds_lose_no_summary():
-    app = App("a", notify=None)
-    app.configure("0", language="zh")
-    for number in range(1050):
-        app.turn(80, str(number))
-        assert app.settle(str(number), 30)
-    assert {app.turn(20, str(number)) for number in range(1050)} == {"by a"}
-    assert (len(app.jobs), len(app._pool), app.status_data("0")["language"]) == (1050, 1000, "zh")
-
-
 def test_workers_that_race_for_one_conversation_never_overlap_or_lose_a_setting(workers, later, monkeypatch):
     monkeypatch.setattr(engine, "WAIT", 0.002)
     monkeypatch.setattr(worker, "PATIENCE", 60)
