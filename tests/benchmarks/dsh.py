@@ -1,7 +1,8 @@
 """Real DSH at its shipped sizes, with the plugin and without it (`peer`), against a scripted model.
 
 `dsh`: the time of a whole step, from the checks before it to its end, against a model that answers at once.
-A timer plugin outside all others takes it. Both sides run the same turns, alternating; medians.
+A timer plugin outside all others takes it. Both sides run the same turns, alternating. Two processes of
+the same DSH differ by a few percent, so each side is started three times, and the median is over all steps.
 
 `dsh-waiting`: one conversation through DSH's Python SDK, each prompt sent as soon as the last is answered.
 A turn has 2 to 4 steps and grows by a log-normal number of tokens (median 30,000), as real text that the
@@ -12,6 +13,7 @@ import json
 import math
 import random
 import tempfile
+from collections import defaultdict
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
@@ -20,8 +22,8 @@ from tests.benchmarks.rows import row
 from tests.dsh.model import Reply, Script
 from tests.dsh.rig import STEP, SUMMARISE, Dsh, todos, work
 
-CASES = ((10, 20_000, 60), (10_000, 400_000, 6))  # messages, the usage that the model reports, turns
-STEPS, PROMPTS = 10, 120
+CASES = ((10, 20_000, 20), (10_000, 400_000, 2))  # messages, the usage that the model reports, turns
+STARTS, STEPS, PROMPTS = 3, 10, 120
 
 
 def _dsh(folder, plugin):
@@ -31,7 +33,7 @@ def _dsh(folder, plugin):
 
 
 def _times(hosts, length, tokens, turns):
-    """For each host, the median milliseconds of a step."""
+    """For each host, the milliseconds of each step."""
     for turn in range(turns + 1):
         if turn == 0 or length < 100:  # a short conversation must stay short
             chats = [host.chat() for host in hosts]
@@ -43,7 +45,7 @@ def _times(hosts, length, tokens, turns):
             if turn == 0:  # it only warms up
                 (chat.dsh.folder / "times").unlink()
     assert chats[0].state == "normal"  # the plugin was at work
-    return [median(map(float, (host.folder / "times").read_text().split())) for host in hosts]
+    return [list(map(float, (host.folder / "times").read_text().split())) for host in hosts]
 
 
 def _steps(tokens):
@@ -51,10 +53,15 @@ def _steps(tokens):
 
 
 def measure() -> list[dict]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        hosts = [stack.enter_context(_dsh(folder / str(plugin), plugin)) for plugin in (True, False)]
-        return [row(f"ms for a step, {case[0]:,} messages", *_times(hosts, *case)) for case in CASES]
+    ours, peer = defaultdict(list), defaultdict(list)
+    for _ in range(STARTS):
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            hosts = [stack.enter_context(_dsh(folder / str(plugin), plugin)) for plugin in (True, False)]
+            for case in CASES:
+                for side, times in zip((ours, peer), _times(hosts, *case), strict=True):
+                    side[case[0]] += times
+    return [row(f"ms for a step, {n:,} messages", median(ours[n]), median(peer[n]), "< 1.05") for n in ours]
 
 
 class _Counting(Script):
@@ -87,7 +94,7 @@ def side_by_side() -> list[dict]:
         ours, peer = (_converse(Path(folder, str(plugin)), plugin) for plugin in (True, False))
     right = [sum(said == f"Answer {n}." for n, said in enumerate(side[2])) for side in (ours, peer)]
     return [
-        row("compactions in a turn", ours[0], peer[0]),
+        row("compactions in a turn", ours[0], peer[0], "<= 0.2"),
         row("compactions", ours[1], peer[1]),
         row(f"right answers of {PROMPTS}", *right),
     ]

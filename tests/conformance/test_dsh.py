@@ -46,8 +46,9 @@ class WorldChat(Chat):
         for question in self.questions[self.answered :]:
             self.answered += 1
             self.answer("Compact" if self.world.confirm(json.dumps(question)) else "Later")
-        for row in self.rows[self.shown :]:
-            self.shown += 1
+        rows = [row["text"] for row in self.seen("command/done")[self.shown :]]
+        self.shown += len(rows)
+        for row in dict.fromkeys(rows):  # one made in a turn is shown again after it
             self.world.notify(row)
 
 

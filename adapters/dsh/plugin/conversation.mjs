@@ -26,7 +26,9 @@ export class Conversation {
   #deciding;
   /** @type {Promise<unknown> | undefined} */
   #asking;
-  /** @type {Reply | undefined} The reply to the last step's reading. */
+  /** @type {ReturnType<typeof usage> | undefined} The last reading that a step of this turn sent. */
+  #sent;
+  /** @type {Reply | undefined} The reply to it. */
   #judged;
   #tokens = 0;
   /** @type {Route | undefined} The model that the user chose for the next request. */
@@ -178,12 +180,16 @@ export class Conversation {
   // The events.
 
   /** @param {ChatMessage[]} [incoming] */
-  #readings(incoming = []) {
+  #usage(incoming = []) {
     const last = routeOf(this.#agent.session);
     const route = this.#selected ?? (last && uncapped(this.#agent, last));
-    const size = usage(this.#ctx, this.#agent, route, incoming);
-    this.#tokens = size.tokens;
-    return [tasks(openTasks(this.#ctx, this.#agent, this.#todos)), size];
+    const reading = usage(this.#ctx, this.#agent, route, incoming);
+    this.#tokens = reading.tokens;
+    return reading;
+  }
+
+  #readings(reading = this.#usage()) {
+    return [tasks(openTasks(this.#ctx, this.#agent, this.#todos)), reading];
   }
 
   #available() {
@@ -198,11 +204,14 @@ export class Conversation {
   /** @param {ChatMessage[]} incoming */
   async #measure(incoming) {
     if (!this.#engine.up) await this.#engine.started;
-    const judging = this.#link.post(...this.#readings(incoming)).then((reply) => {
-      this.#judged = reply;
-    });
-    // Under the threshold the reply can hold no notice for this request, which need not wait for it.
-    if (this.#tokens > (this.#judged?.threshold ?? 0)) await judging;
+    const reading = this.#usage(incoming);
+    const under = (/** @type {number} */ tokens) => tokens > 0 && tokens <= (this.#judged?.threshold ?? 0);
+    // A trip to the engine would be most of what the plugin adds to a step. While the size stays under the
+    // threshold that the engine named, there is no news for it before the turn ends.
+    const sent = this.#sent;
+    if (sent && under(sent.tokens) && under(reading.tokens) && reading.model === sent.model) return;
+    this.#sent = reading;
+    this.#judged = await this.#link.post(...this.#readings(reading));
   }
 
   /** @param {TurnEnd} reason */
@@ -210,7 +219,7 @@ export class Conversation {
     const stopped = kind === 'aborted' && reason?.kind === 'user';
     const last = reason?.kind === 'disposed' || isOneShot(this.#ctx, this.#agent);
     const deciding = this.#decide({ type: 'turn_ended', stopped, last }); // while busy, for a new engine
-    [this.#busy, this.#turnEnding] = [false, true];
+    [this.#busy, this.#turnEnding, this.#sent] = [false, true, undefined];
     const reply = await deciding;
     const repeat = this.#warned && reply?.over && !reply.actions.some(({ type }) => type === 'compact');
     this.#warned = this.#turnEnding = false;
