@@ -129,15 +129,10 @@ class Watched:
                     break
             return early, stream
 
-        while True:
-            try:
-                early, stream = await begin(
-                    await chat.aprepare(request) if chat and request else given["input"]
-                )
-                break
-            except Exception as error:
-                if not (chat and request and await chat.arecover(error)):
-                    raise
+        if chat and request:
+            early, stream = await chat.acall(request, begin, lambda _: Reply())
+        else:
+            early, stream = await begin(given["input"])
         try:
             while event := early.pop(0) if early else await anext(stream, None):
                 if chat and request and event.type == "response.completed":

@@ -4,7 +4,7 @@
 session of so many items, through the real client, whose transport answers at once. The two sides take
 turns, and each figure is a median.
 
-`side_by_side`: the shared workload through the SDK and through the plain-list adapter, with one scripted
+`side_by_side`: half the shared workload's turns, through the SDK and through the plain-list adapter, with one scripted
 provider that refuses a request over the window. The SDK has no compaction for most providers.
 """
 
@@ -90,7 +90,10 @@ async def stepper(items, ours):
         provider.outputs = [workload.filler(2000)] * workload.STEPS
         start = time.process_time()
         await runner.run(agent, "Go on.", session=session, **OPTIONS)
-        return (time.process_time() - start) / (workload.STEPS + 1) * 1000
+        spent = time.process_time() - start
+        for _ in range(2 * workload.STEPS + 2):  # so that each turn starts from as many items
+            await session.pop_item()
+        return spent / (workload.STEPS + 1) * 1000
 
     return step
 
@@ -98,10 +101,13 @@ async def stepper(items, ours):
 def measure():
     async def both(items, turns):
         steps = [await stepper(items, ours) for ours in (True, False)]
-        times = [[await step() for step in steps] for _ in range(turns)][1:]
-        return row(f"ms a step from {items:,} items", *map(median, zip(*times, strict=True)), "at most 1.05")
+        times = {step: [] for step in steps}
+        for turn in range(turns):
+            for step in steps[:: 1 if turn % 2 else -1]:
+                times[step].append(await step())
+        return row(f"ms a step from {items:,} items", *map(median, times.values()), "at most 1.05")
 
-    return [asyncio.run(both(*size)) for size in ((10, 12), (100, 12), (1000, 6))]
+    return [asyncio.run(both(*size)) for size in ((10, 41), (100, 41), (1000, 7))]
 
 
 class Scripted(Model):
