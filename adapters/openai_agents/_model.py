@@ -36,6 +36,7 @@ class Chat(Conversation[Any]):
         self.config = RunConfig()
         self.window: int | None = None
         self.waiting: set[str] = set()  # the calls of the last reply, unless it handed off
+        self.handed_off = False  # in this run
         self._writer, self._model, self._settings = model, model, ModelSettings()
 
     def request(self, model: Model, given: Arguments) -> Request[Any] | None:
@@ -64,10 +65,9 @@ class Chat(Conversation[Any]):
     def reply(self, response: Any, given: Arguments) -> Reply[Any]:
         ITEMS.hear(response, heard := Heard())
         calls = [item for item in heard.messages if get(item, "type") == "function_call"]
-        handoffs = {handoff.tool_name for handoff in given["handoffs"]}
-        self.waiting = (
-            set() if any(call.name in handoffs for call in calls) else {call.call_id for call in calls}
-        )
+        self.waiting = {call.call_id for call in calls}
+        if {call.name for call in calls} & {handoff.tool_name for handoff in given["handoffs"]}:
+            self.waiting, self.handed_off = set(), True
         return Reply(heard.messages, None if heard.summed else heard.input_tokens)
 
     async def _write(self, piece: Piece) -> Written:

@@ -100,14 +100,14 @@ class IdleCompact(Conversations[Chat]):
         watched = replace(config, model=watch(config.model), model_provider=Provider(config.model_provider))
         chat = self._pool.get(name)
         async with chat.turn(timeout=timeout, last=last) as turn:
-            chat.config, chat.window, chat.waiting = config, window, set()
+            chat.config, chat.window, chat.waiting, chat.handed_off = config, window, set(), False
             token = running.set(chat)
             try:
                 yield options | {"run_config": watched}, results
             finally:
                 running.reset(token)
                 with contained:  # a handoff's filter may have shown the model less than is kept
-                    if session or results:
+                    if (chat.handed_off or chat.waiting) and (session or results):
                         chat.ended(await session.get_items() if session else results[0].to_input_list())
             if results[0].interruptions or results[0].checkpoint_reason:
                 turn.suspend()
