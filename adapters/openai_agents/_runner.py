@@ -7,10 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
-import orjson
-from agents import Agent, FunctionTool, Model, RunConfig, Runner, RunResult, RunResultStreaming, function_tool
+from agents import Agent, FunctionTool, Model, RunConfig, Runner, RunResult, RunResultStreaming
 
-from idlecompact.adapters import texts
+from idlecompact.adapters.history import tools
 from idlecompact.adapters.history.conversations import Conversations, contained
 from idlecompact.adapters.history.store.driver import Options
 from idlecompact.adapters.history.view import READ_TOOL
@@ -36,10 +35,9 @@ class IdleCompact(Conversations[Chat]):
             raise invalid("summariser", summariser, "a Model, or a model's name")
         Usage(0, 0, summariser_window)  # refuses a bad size now, not in a compaction
         super().__init__(lambda name: Chat(name, summariser, summariser_window, options), options)
-        say = partial(texts.say, (options.get("policy") or Policy()).language)
         self._tools = [
-            _tool(_compact_now, "compact_now", say("tool_description"), note=say("note_description")),
-            _tool(_read, READ_TOOL, say("read_description"), id=say("read_id"), page=say("read_page")),
+            FunctionTool(*spec, partial(_use, spec.name), strict_json_schema=False)
+            for spec in tools.specs((options.get("policy") or Policy()).language)
         ]
 
     def attach(self, agent: A) -> A:
@@ -119,21 +117,6 @@ def _attached(agent: Agent[Any]) -> bool:
     return any(tool.name == READ_TOOL for tool in agent.tools)
 
 
-async def _compact_now(note: str | None = None) -> str:
+async def _use(name: str, context: object, arguments: str) -> str:
     chat = running.get()
-    reply = (
-        chat.driver.compact_now(note or None) if chat else {"ok": False, "reason": "no-compaction-service"}
-    )
-    return orjson.dumps(reply).decode()
-
-
-async def _read(id: str, page: int = 1) -> str:
-    chat = running.get()
-    return chat.read_back(id, page) if chat else ""
-
-
-def _tool(body: Any, name: str, description: str, **parameters: str) -> FunctionTool:
-    tool = function_tool(body, name_override=name, description_override=description, strict_mode=False)
-    for parameter, text in parameters.items():
-        tool.params_json_schema["properties"][parameter]["description"] = text
-    return tool
+    return tools.use(chat, name, arguments) if chat else '{"ok": false, "reason": "no-compaction-service"}'

@@ -4,8 +4,9 @@
 session of so many items, through the real client, whose transport answers at once. The two sides take
 turns, and each figure is a median.
 
-`side_by_side`: half the shared workload's turns, through the SDK and through the plain-list adapter, with one scripted
-provider that refuses a request over the window. The SDK has no compaction for most providers.
+`side_by_side`: half the shared workload's turns, through the SDK and through the plain-list adapter,
+with one scripted provider that refuses a request over the window. The SDK itself cannot compact for
+most providers.
 """
 
 import asyncio
