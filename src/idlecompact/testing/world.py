@@ -181,7 +181,8 @@ class World(Provider):
         how = self.summariser
         read = size // 3 if how == "cuts" else limit // 2 if limit and size > limit else size
         markers = "".join(f" <<{name}.{n}>>" for name, n in found)
-        text = f"{SUMMARY} ({number}){markers}{filler(2 * min(tokens(shown), 2 * self.accepts) * (how == 'verbose'))}."
+        length = 2 * min(tokens(shown), 2 * self.accepts) if how == "verbose" else 0
+        text = f"{SUMMARY} ({number}){markers}{filler(length)}."
         text = "" if how in ("fails", "empty") else text
         flaw = "was written from a part of its input" if read < size else None
         with self._changed:
