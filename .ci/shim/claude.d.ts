@@ -75,11 +75,13 @@ interface ClaudeEvents {
   'command.run': [{ command: string; args: string }, object];
 }
 
-type ClaudeOn = <K extends keyof ClaudeEvents>(
-  name: K,
-  hook: (
-    $: Dollar,
-    e: ClaudeEvents[K][0],
-    next: (e: ClaudeEvents[K][0]) => Promise<ClaudeEvents[K][1]>,
-  ) => unknown,
-) => void;
+type ClaudeHook<K extends keyof ClaudeEvents> = (
+  $: Dollar,
+  e: ClaudeEvents[K][0],
+  next: (e: ClaudeEvents[K][0]) => Promise<ClaudeEvents[K][1]>,
+) => unknown;
+
+interface ClaudeOn {
+  <K extends keyof ClaudeEvents>(name: K, hook: ClaudeHook<K>): void;
+  <K extends keyof ClaudeEvents>(name: K, matcher: object, hook: ClaudeHook<K>): void;
+}

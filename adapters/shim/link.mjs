@@ -51,6 +51,8 @@ export class Link {
   #cancelTick;
   /** @type {object | undefined} */
   #toldOutage;
+  /** @type {string | undefined} As the engine last heard them. */
+  #tasks;
 
   /**
    * @param {Wire} engine
@@ -72,7 +74,9 @@ export class Link {
     if (this.#closed) return undefined;
     this.#active ||= this.#host.busy();
     if (!this.#engine.up) return void this.#tellOutage();
-    const all = this.#joined ? events : [...this.#introduction(events), ...events];
+    const all = (this.#joined ? events : [...this.#introduction(events), ...events]).filter(
+      (event, index, { length }) => this.#isNews(event) || index === length - 1,
+    );
     this.#joined = true;
     return (
       (await Promise.all(all.map((event) => this.#send(event).catch(this.#engine.log)))).at(-1) ?? undefined
@@ -87,6 +91,7 @@ export class Link {
   async command(text, more) {
     await this.#engine.started;
     const readings = await this.#host.readings();
+    this.#tasks = undefined; // the engine may take these, or only look at them
     const reply = await this.post({ ...more, type: 'command', text: short(text, 4000), readings });
     return { ok: Boolean(reply?.ok), text: reply?.text ?? this.#absence() };
   }
@@ -123,6 +128,14 @@ export class Link {
     this.#ticket?.abort();
     this.#cancelTick?.();
     return this.#engine.send({ conversation: this.#id, type: 'closed' });
+  }
+
+  /** The tasks go out with each reading, and seldom change. @param {Message} event */
+  #isNews({ type, open }) {
+    const before = this.#tasks;
+    if (type === 'opened') this.#tasks = undefined;
+    if (type === 'tasks') this.#tasks = JSON.stringify(open);
+    return type !== 'tasks' || this.#tasks !== before;
   }
 
   /** What a new engine must hear before these. @param {Message[]} following */

@@ -28,6 +28,7 @@ export class Supervisor {
   #child;
   /** @type {((reply?: Reply) => void)[]} */
   #waiting = [];
+  #owedSince = 0;
   #unwritten = '';
   /** @type {(() => void) | undefined} Calls off the child's deadline, or its restart. */
   #cancel;
@@ -122,7 +123,7 @@ export class Supervisor {
         const reply = parse(line);
         if (!reply) return this.log(`not a reply: ${line.slice(0, 200)}`);
         this.#waiting.shift()?.(reply);
-        this.#watch();
+        this.#owedSince = performance.now();
       }),
       stderr: lines((line) => {
         lastWords = line.trim().replace(/^idlecompact[\w ]*: /, '') || lastWords;
@@ -147,7 +148,8 @@ export class Supervisor {
     return new Promise((resolve) => {
       if (!this.#unwritten) void Promise.resolve().then(() => this.#flush()); // one write for a batch
       this.#unwritten += `${JSON.stringify({ ...request, at: now() })}\n`;
-      if (this.#waiting.push(resolve) === 1) this.#watch();
+      if (this.#waiting.push(resolve) === 1) this.#owedSince = performance.now();
+      this.#watch();
     });
   }
 
@@ -156,15 +158,16 @@ export class Supervisor {
     this.#unwritten = '';
   }
 
-  /** Give the child a new deadline, if it owes a reply. */
+  /** Fail a child that owes a reply for too long. One timer serves many requests: a timer may be costly. */
   #watch() {
-    this.#cancel?.();
-    this.#cancel = undefined;
-    const oldest = this.#waiting[0];
-    if (!oldest) return;
+    if (this.#cancel || !this.#waiting.length) return;
     const limit = this.up ? PATIENCE_MS : START_MS;
-    const check = () => this.#waiting[0] === oldest && this.#fail(`no answer in ${limit / 1000} s`);
-    this.#cancel = this.#platform.after(limit, check);
+    const left = this.#owedSince + limit - performance.now();
+    if (left <= 0) return this.#fail(`no answer in ${limit / 1000} s`);
+    this.#cancel = this.#platform.after(Math.min(Math.ceil(left), PATIENCE_MS), () => {
+      this.#cancel = undefined;
+      this.#watch();
+    });
   }
 
   /**
@@ -179,7 +182,10 @@ export class Supervisor {
       this.outage = { text: this.say(sentence, values) };
       this.log(this.outage.text); // the host may have nowhere to show it
     }
-    this.#cancel = this.#platform.after(this.#delay, () => this.#start().catch(this.log));
+    this.#cancel = this.#platform.after(this.#delay, () => {
+      this.#cancel = undefined;
+      this.#start().catch(this.log);
+    });
     this.#delay = Math.min(this.#delay * 2, LAST_RESTART_MS);
     this.#options.changed();
   }

@@ -16,7 +16,8 @@ def _compare(label, kind, folder, env):
 
     def restart(host):
         host.close()
-        return host.start().say
+        host.start()
+        return (host.ready() if (host.home / host.plugin).exists() else host).say
 
     with ExitStack() as stack:
         sides = []

@@ -94,6 +94,12 @@ class Host:
         self.send(text)
         return self.until(lambda: self.answers()[before:])[0]
 
+    def ready(self):
+        """Wait for the engine, which the host does not do for long."""
+        self.until(lambda: "Threshold" in self.command("status"))
+        self.events.clear()
+        return self
+
     def told(self, words):
         return self.until(lambda: [text for text in self.shown() if words in text])
 
@@ -162,9 +168,8 @@ class Pi(Host):
         self.write(type="extension_ui_response", id=self._ui("select")[-1]["id"], value=label)
 
     def command(self, words):
-        before = len(self.of("response"))
-        self.send(f"/autocompact {words}")
-        self.until(lambda: len(self.of("response")) > before)
+        self.write(type="prompt", message=f"/autocompact {words}", id=(name := str(len(self.events))))
+        self.until(lambda: any(response.get("id") == name for response in self.of("response")))
         return self.shown()[-1]
 
     def compactions(self):
@@ -183,7 +188,7 @@ class Claude(Host):
         self.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "none", "TMPDIR": str(home)}
         self.env["PATH"] = f"{self.program[0].parent}:{self.env['PATH']}"
         self.env["IDLECOMPACT_SDK"] = "1"
-        self.work = "TaskList", {}
+        self.work = "Bash", {"command": "true"}
 
     def start(self, resume=False, **options):
         options = {"model": "claude-sonnet-4-5", "continue_conversation": resume, **options}

@@ -12,7 +12,7 @@ from tests.plugins.rig import OVER, history, wait_for
 
 
 def test_it_warns_lets_the_turn_finish_and_compacts_at_idle(host):
-    host.install().start()
+    host.install().start().ready()
     host.say("first")
     slow = Hold()
     steps = [Reply(OVER, *host.work), Reply(OVER, *host.work, hold=slow), Reply(OVER, *host.work)]
@@ -31,7 +31,7 @@ def test_it_warns_lets_the_turn_finish_and_compacts_at_idle(host):
 
 
 def test_a_prompt_sent_during_the_summary_is_answered_once_after_it(host):
-    host.install().start()
+    host.install().start().ready()
     host.script.steps.extend([Reply(OVER), Reply(9000, text="Heard.")])
     host.script.summaries.append(Reply(text=SUMMARY, hold=(slow := Hold())))
     host.send("first")
@@ -44,7 +44,7 @@ def test_a_prompt_sent_during_the_summary_is_answered_once_after_it(host):
 
 
 def test_the_models_tool_schedules_it_and_its_note_reaches_the_summariser(host):
-    host.install().start()
+    host.install().start().ready()
     host.script.steps.extend([Reply(20_000, host.tool, {"note": "keep the API names"}), Reply(21_000)])
     host.say("first")
     host.compacted()
@@ -54,7 +54,7 @@ def test_the_models_tool_schedules_it_and_its_note_reaches_the_summariser(host):
 
 
 def test_later_and_off_survive_a_restart(host):
-    host.install('confirm = "always"').start()
+    host.install('confirm = "always"').start().ready()
     host.script.steps.extend([Reply(OVER), Reply(OVER + 100)])
     host.say("first")
     [question] = host.until(host.questions)
@@ -62,17 +62,17 @@ def test_later_and_off_survive_a_restart(host):
     host.answer("Later")
     host.until(lambda: "Put off" in host.command("status"))
     host.close()
-    host.start(resume=True).say("second")
+    host.start(resume=True).ready().say("second")
     assert "Put off" in host.command("status")
     assert "is off" in host.command("off")
     host.close()
-    assert "is off" in host.start(resume=True).command("status")
+    assert "is off" in host.start(resume=True).ready().command("status")
     assert "is off" not in host.command("on")
     assert (host.questions(), host.script.kinds) == ([], ["step", "step"])
 
 
 def test_a_stopped_turn_is_not_compacted_until_the_next_has_ended(host):
-    host.install().start()
+    host.install().start().ready()
     host.script.steps.extend([Reply(OVER, *host.work), Reply(hold=(slow := Hold())), Reply(OVER)])
     host.send("first")
     slow.reached()
@@ -87,7 +87,7 @@ def test_a_stopped_turn_is_not_compacted_until_the_next_has_ended(host):
 
 @pytest.mark.parametrize("summary", [Reply(text=" "), Reply(error="no")], ids=["empty", "refused"])
 def test_a_bad_summary_leaves_the_history(host, summary):
-    host.install().start()
+    host.install().start().ready()
     host.script.steps.extend([Reply(OVER), Reply(OVER)])
     host.script.summaries.extend([summary] * 9)
     host.say("the first prompt")
@@ -99,7 +99,7 @@ def test_a_bad_summary_leaves_the_history(host, summary):
 
 @pytest.mark.parametrize("how", ["the user", "the deadline"])
 def test_a_summary_that_is_stopped_leaves_the_history(host, how):
-    host.install("compaction_timeout = 2" if how == "the deadline" else "").start()
+    host.install("compaction_timeout = 2" if how == "the deadline" else "").start().ready()
     host.script.steps.extend([Reply(OVER), Reply(OVER, text="Heard.")])
     host.script.summaries.append(Reply(text=SUMMARY, hold=(slow := Hold())))
     host.send("the first prompt")
@@ -117,20 +117,20 @@ def test_a_summary_that_is_stopped_leaves_the_history(host, how):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
 def test_the_host_outlives_its_engine_is_told_once_and_gets_a_new_one(host, blow):
-    host.install().start()
-    host.command("status")
+    host.install().start().ready()
     os.kill(old := wait_for(host.engine), blow)
     assert host.say("first") == "Done."
     host.told("idlecompact stopped")
     host.until(lambda: host.engine() not in (None, old))
-    host.until(lambda: "Threshold" in host.command("status"))
+    assert len(host.shown()) == 1
+    host.ready()
     host.script.steps.append(Reply(OVER))
     host.say("second")
     host.compacted()
     engine = host.engine()
     host.close()
     wait_for(lambda: not running(engine), "the engine's exit")
-    assert len(host.told("idlecompact stopped")) == 1
+    assert len(host.shown()) == 1  # the warning
 
 
 def running(pid):

@@ -22,7 +22,7 @@ def test_it_passes_validation_and_doctor_sees_it_disabled(claude):
 
 
 def test_it_waits_for_the_task_list_then_asks_with_the_saving(claude):
-    claude.install().start()
+    claude.install().start().ready()
     create = Reply(OVER, "TaskCreate", {"subject": "Ship it", "description": "All of it"})
     complete = Reply(OVER, "TaskUpdate", {"taskId": "1", "status": "completed"})
     claude.script.steps.extend([create, Reply(OVER), complete, Reply(OVER)])
@@ -37,7 +37,7 @@ def test_it_waits_for_the_task_list_then_asks_with_the_saving(claude):
 
 
 def test_work_in_the_background_is_a_task(claude):
-    claude.install().start()
+    claude.install().start().ready()
     job = {
         "command": "until [ -e built ]; do sleep 0.2; done",
         "description": "Watch the build",
@@ -51,7 +51,7 @@ def test_work_in_the_background_is_a_task(claude):
 
 
 def test_a_prompt_passes_an_open_question(claude):
-    claude.install('confirm = "always"').start()
+    claude.install('confirm = "always"').start().ready()
     claude.script.steps.extend([Reply(OVER), Reply(OVER, text="Heard.")])
     claude.say("first")
     claude.until(claude.questions)
@@ -102,7 +102,7 @@ def test_a_program_that_has_not_opted_in_is_left_alone(claude):
 
 def test_claude_codes_own_trigger_and_commands_still_work(claude):
     claude.env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = "200000"
-    claude.install().start()
+    claude.install().start().ready()
     assert "Auto-compact window" in claude.say("/autocompact")
     assert "Threshold: 133,600" in claude.say("/idlecompact")
     claude.say("first")
@@ -113,7 +113,7 @@ def test_claude_codes_own_trigger_and_commands_still_work(claude):
 
 
 def test_clear_starts_afresh_and_now_takes_a_note(claude):
-    claude.install().start().command("off")
+    claude.install().start().ready().command("off")
     claude.say("/clear")
     assert "is off" not in claude.command("status")
     claude.script.steps.append(Reply(20_000))
@@ -124,7 +124,7 @@ def test_clear_starts_afresh_and_now_takes_a_note(claude):
 
 
 def test_a_subagents_turn_and_size_are_not_the_conversations(claude):
-    claude.install().start()
+    claude.install().start().ready()
     task = {"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"}
     inner = [Reply(OVER, claude.tool), Reply(OVER, text="Found it.")]
     claude.script.steps.extend(

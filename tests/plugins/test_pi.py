@@ -16,7 +16,7 @@ def reasons(pi):
 
 
 def test_pis_trigger_is_put_off_while_the_turn_fits_and_then_rescues_it(pi):
-    pi.install().start()
+    pi.install().start().ready()
     pi.script.steps.extend([Reply(185_000, *pi.work), Reply(189_000, *pi.work), Reply(189_500)])
     pi.say("fits")
     assert (history(pi.script), reasons(pi)) == (["step"] * 3 + ["summary"], ["manual"])
@@ -28,7 +28,7 @@ def test_pis_trigger_is_put_off_while_the_turn_fits_and_then_rescues_it(pi):
 
 
 def test_off_gives_pi_its_trigger_back(pi):
-    pi.install().start().command("off")
+    pi.install().start().ready().command("off")
     pi.script.steps.extend([Reply(185_000, *pi.work), Reply(20_000)])
     pi.say("first")
     assert (history(pi.script), reasons(pi)) == (["step", "summary", "step"], ["threshold"])
@@ -37,7 +37,7 @@ def test_off_gives_pi_its_trigger_back(pi):
 def test_tasks_hold_it_back_and_a_yes_waits_for_a_moment_at_which_no_prompt_is_refused(pi):
     pi.install()
     (pi.home / ".pi/agent/extensions/todo.js").write_text(TODO)
-    pi.start().send("/todo write test")
+    pi.start().ready().send("/todo write test")
     pi.script.steps.extend([Reply(OVER), Reply(OVER, hold=(slow := Hold()))])
     pi.say("first")
     assert "write; test" in pi.command("status")
@@ -56,7 +56,7 @@ def test_tasks_hold_it_back_and_a_yes_waits_for_a_moment_at_which_no_prompt_is_r
 
 
 def test_a_follow_up_gets_the_summary_to_give_way_and_is_answered(pi):
-    pi.install().start()
+    pi.install().start().ready()
     pi.script.steps.extend([Reply(OVER), Reply(OVER, text="Heard.")])
     pi.script.summaries.append(Reply(text=SUMMARY, hold=(slow := Hold())))
     pi.send("first")
@@ -70,7 +70,7 @@ def test_a_follow_up_gets_the_summary_to_give_way_and_is_answered(pi):
 
 
 def test_a_new_session_starts_afresh(pi):
-    pi.install().start().command("off")
+    pi.install().start().ready().command("off")
     pi.write(type="new_session")
     pi.until(lambda: pi.of("response")[-1]["command"] == "new_session")
     pi.script.steps.append(Reply(OVER))
@@ -89,5 +89,5 @@ def test_print_mode_is_left_alone(pi):
 def test_pi_install_takes_the_package(pi):
     assert pi.idlecompact("install", "pi", "--to", pi.home / "package").returncode == 0
     subprocess.run([*pi.program, "install", pi.home / "package"], env=pi.env, check=True, capture_output=True)
-    assert "Threshold: 146,892" in pi.start().command("status")
+    assert "Threshold: 146,892" in pi.start().ready().command("status")
     assert "keep only one" in pi.idlecompact("install", "pi").stdout

@@ -68,7 +68,7 @@ export function register(on) {
     return next(e);
   });
   on('session.end', (_, e, next) => {
-    void session?.link.close();
+    session?.close();
     opening = session = undefined;
     return next(e);
   });
@@ -81,12 +81,19 @@ export function register(on) {
     if (!e.agentId) session?.turnEnded(e.isAborted);
     return next(e);
   });
-  on('tool.call', async (_, e, next) => {
-    if (e.tool === 'mcp__idlecompact__compact_now' && session) {
-      return { result: e.agentId ? session.engine.say('no_subagent') : await session.link.request(e.note) };
-    }
+  on('tool.call', { tool: 'mcp__idlecompact__compact_now' }, async (_, e, next) => {
+    if (!session) return next(e);
+    return { result: e.agentId ? session.engine.say('no_subagent') : await session.link.request(e.note) };
+  });
+  on('tool.call', { tool: ['TaskCreate', 'TaskUpdate', 'TodoWrite'] }, async (_, e, next) => {
     const answer = await next(e);
-    session?.called(e, answer.result);
+    session?.tasks.called(e, answer.result);
+    return answer;
+  });
+  // A hook on every step would add a tenth to a quick one, so the notice waits for a tool that is slow anyway.
+  on('tool.call', { tool: ['Agent', 'Bash', 'PowerShell', 'WebFetch', 'WebSearch'] }, async (_, e, next) => {
+    const answer = await next(e);
+    if (!e.agentId) await session?.deliverNotice();
     return answer;
   });
   on('classic.Stop', (_, e, next) => {
@@ -97,8 +104,8 @@ export function register(on) {
   on('session.compact', (_, e, next) =>
     session && !e.agentId && e.trigger !== 'precompute' ? session.compacting(e, next) : next(e),
   );
-  on('command.run', async (_, e, next) => {
-    const ours = e.command === 'idlecompact' || (e.command === 'autocompact' && OUR_WORDS.test(e.args));
+  on('command.run', { command: ['idlecompact', 'autocompact'] }, async (_, e, next) => {
+    const ours = e.command === 'idlecompact' || OUR_WORDS.test(e.args);
     const reply = ours && (await (await current())?.command(e.args));
     return reply ? { text: reply.text, isTextDisplayOnly: true } : next(e);
   });

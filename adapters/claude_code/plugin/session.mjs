@@ -5,12 +5,16 @@ import { Link } from './link.mjs';
 import { Question } from './question.mjs';
 import { Tasks } from './tasks.mjs';
 
+const WATCH_MS = 1_000;
+
 export class Session {
   tasks = new Tasks();
 
   #claude;
   #compaction;
   #running = false;
+  /** @type {object | undefined} The one of `#watch` that still counts. */
+  #timer;
   /** @type {Promise<unknown>} Readings take a moment to get, and must not overtake the events after them. */
   #posted = Promise.resolve();
   /** @type {Promise<{model: string, host_limit: number}> | undefined} Looked up once a turn. */
@@ -42,30 +46,33 @@ export class Session {
     this.#limits = undefined;
     this.#inOrder(() => {
       this.#running = true;
+      this.#watch();
       return this.link.post({ type: 'turn_started' });
     });
-    await this.#deliverNotice();
+    await this.deliverNotice();
   }
 
-  /**
-   * @param {ToolCall} call
-   * @param {ToolResult | undefined} result
-   */
-  called(call, result) {
-    this.tasks.called(call, result);
-    if (call.agentId) return;
-    this.#inOrder(async () => this.#running && this.link.post(...(await this.#readings())));
-    void this.#deliverNotice();
+  /** It joins the request that follows anyway. */
+  async deliverNotice() {
+    const { notice } = this.link;
+    this.link.notice = undefined;
+    if (notice) await this.#claude.append(notice).catch(this.engine.log);
   }
 
   /** @param {boolean} stopped */
   turnEnded(stopped) {
     this.#inOrder(async () => {
+      this.#timer = undefined;
       await this.engine.started;
       const ended = this.link.post(...(await this.#readings()), { type: 'turn_ended', stopped });
       this.#running = false;
       await ended;
     });
+  }
+
+  close() {
+    this.#timer = undefined;
+    void this.link.close();
   }
 
   /** @param {string} text */
@@ -84,8 +91,10 @@ export class Session {
       await this.#posted; // the turn that got ahead of it may have just ended
       return this.#compaction.run(event, next, this.engine.say('halted'));
     }
+    // The engine tells the size after it from a stale one by its being smaller than this one.
+    this.#inOrder(async () => this.#running && this.link.post(...(await this.#readings())));
     const result = await next(event);
-    if (result.skip === undefined) void this.link.compactedElsewhere();
+    if (result.skip === undefined) this.#inOrder(() => this.link.compactedElsewhere());
     return result;
   }
 
@@ -94,11 +103,17 @@ export class Session {
     this.#posted = this.#posted.then(job).catch(this.engine.log);
   }
 
-  /** It joins the request that follows anyway. */
-  async #deliverNotice() {
-    const { notice } = this.link;
-    this.link.notice = undefined;
-    if (notice) await this.#claude.append(notice).catch(this.engine.log);
+  /** Report the size while a turn runs, whenever it has changed. @param {number} [last] */
+  #watch(last) {
+    const timer = this.#claude.after(WATCH_MS, () =>
+      this.#inOrder(async () => {
+        if (this.#timer !== timer) return;
+        const { tokens } = (await this.#claude.usage()).context;
+        this.#watch(tokens);
+        if (tokens !== last) await this.link.post(...(await this.#readings()));
+      }),
+    );
+    this.#timer = timer;
   }
 
   /** @returns {Promise<Message[]>} */

@@ -96,6 +96,7 @@ export class Session {
 
   /** Whether pi's own trigger is to be put off. Just before a turn it is not: that is a break too. */
   async vetoes() {
+    await this.engine.started;
     return this.#running && (await this.link.post(...this.#readings()))?.veto;
   }
 
