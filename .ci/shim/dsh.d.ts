@@ -20,7 +20,7 @@ type Measurement = { totalTokens: number; nodes: { seq: number; tokens: number }
 
 type SessionEvent =
   | { type: 'turn/end'; data: { reason: TurnEnd } }
-  | { type: 'command/done'; data: { text?: string } }
+  | { type: 'command/run' | 'command/done'; data: { commandId: string; text?: string } }
   | { type: 'todo/write'; data: { todos: Todo[] } }
   | { type: 'compaction/end'; data: { error?: string } }
   | { type: 'model/selection'; data: { provider: string; model: string } }

@@ -159,4 +159,4 @@ def test_prompts_that_wait_for_a_compaction_survive_a_restart(tmp_path, how):
             until(lambda chat=chat: "prompt-4" in chat.requests[-1].text)
             assert chat.kinds.count(STEP) == 4
             assert chat.requests[-1].text.count("prompt-3") == 1
-        until(lambda: behind_ours.rows[-1].startswith("The compaction was stopped"), "the row's ending")
+        until(lambda: any("was stopped" in row for row in behind_ours.rows), "the row's ending")

@@ -58,6 +58,18 @@ export class Rows {
     if (this.#agent.status === 'running') this.#later.push(text);
   }
 
+  /** The text of the last row in Chat. Rows stand in the order in which they began, not ended. */
+  last() {
+    const { session } = this.#agent;
+    const texts = new Map();
+    for (let seq = session.seq - 1; seq >= 0; seq--) {
+      const { type, data } = session.eventAt(seq);
+      if (type === 'command/done') texts.set(data.commandId, data.text);
+      if (type === 'command/run') return String(texts.get(data.commandId) ?? '');
+    }
+    return '';
+  }
+
   turnEnded() {
     for (const text of this.#later.splice(0)) this.show(text);
   }

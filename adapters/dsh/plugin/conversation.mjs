@@ -66,7 +66,7 @@ export class Conversation {
       compact: (action, signal) => this.#compact(action, signal),
     });
     // DSH or the plugin may have been stopped in the middle of a compaction, whose row then has no ending.
-    const lastRow = lastOf(agent.session, 'command/done')?.data.text ?? '';
+    const lastRow = this.#rows.last();
     const tokens = lastRow.match(/\d[\d,]*/)?.[0] ?? '';
     if (lastRow === engine.say('dsh_compacting', { tokens })) this.#rows.add(engine.say('dsh_stopped'));
   }
