@@ -33,9 +33,9 @@ def test_install_needs_nothing_on_the_path_and_uninstall_leaves_nothing(home, mo
     code, printed = dsh("install")
     assert (code, "problem" in printed) == (0, False)
     assert json.loads((home / "idlecompact/engine.json").read_bytes())["command"][0] == sys.executable
-    assert dsh("uninstall") == (0, f"ok      Removed from {home}. Restart DSH.\n")
+    assert dsh("uninstall") == (0, f"Removed from {home}. Restart DSH.\n")
     assert tree(home) == {}
-    assert dsh("uninstall") == (0, f"ok      Not installed in {home}.\n")
+    assert dsh("uninstall") == (0, f"Not installed in {home}.\n")
 
 
 @pytest.mark.parametrize(
