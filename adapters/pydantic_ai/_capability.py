@@ -54,6 +54,8 @@ class Run:
     plan: PlanStore | None = None  # if the agent has `Planning`
     history: list[Message] | None = None  # the run's own list, once it has made a request
     delivery: Delivery | None = None
+    measured: Sequence[Message] = ()  # the history of the last request, if that had a delivery
+    replied: bool = False  # to the last request
 
     def unprocessed(self, history: list[Message]) -> list[Message]:
         """A history processor may just have changed what a waiting summary replaces. It still applies."""
@@ -61,6 +63,12 @@ class Run:
         if history[: len(given)] != given and self.conversation.compacted(given) != given:
             return given + history[_answered(history) :]
         return history
+
+    def final(self, history: list[Message]) -> list[Message]:
+        """The history in the form that was last measured, though the host has put the summary in since."""
+        if not self.delivery:
+            return history
+        return [*self.measured, *(history[_answered(history) - 1 :] if self.replied else ())]
 
     async def report_plan(self) -> None:
         if self.plan:
@@ -154,7 +162,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
                 turn.last = bool(ctx.metadata and ctx.metadata.get(LAST_TURN))
                 if run.history:
                     turn.stopped |= run.history[-1].state == "interrupted"
-                    run.conversation.ended(run.history)
+                    run.conversation.ended(run.final(run.history))
             if isinstance(result.output, DeferredToolRequests):
                 turn.suspend()  # it stopped between a tool call and its result
             return result
@@ -167,13 +175,14 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
             return request  # a suspended response is resumed as it is
         await run.report_plan()
         conversation, writer = run.conversation, run.writer
-        run.history, run.delivery = ctx.messages, None
+        run.history, run.delivery, run.replied = ctx.messages, None, False
         writer.model, writer.settings = request.model, request.model_settings
         writer.messages, writer.usage = shown, ctx.usage
         with contained:
-            sent = await conversation.aprepare(_request(run.unprocessed(ctx.messages), request))
+            history = run.unprocessed(ctx.messages)
+            sent = await conversation.aprepare(_request(history, request))
             if summary := conversation.summary:
-                replaced = shown[: conversation.replaced]
+                run.measured, replaced = list(history), shown[: conversation.replaced]
                 cut = len(sent) - (len(shown) - len(replaced))
                 run.delivery, sent = Delivery(summary, replaced, sent[:cut]), replaced + sent[cut:]
                 ctx.request_compaction(reason=_REASONS.get(summary.reason, "threshold"), capability=self)
@@ -198,7 +207,7 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         if (run := self._of(ctx)) and run.history:
-            run.given = []
+            run.given, run.replied = [], True
             with contained:
                 run.conversation.answered(Reply([response], input_tokens(response)))
         return response

@@ -25,10 +25,10 @@ class Messages(Dialect[Message]):
     def read(self, message: Message) -> Read:
         parts = message.parts
         text = "\n".join(filter(None, map(_text, parts)))
-        if isinstance(message, m.ModelResponse):
+        if isinstance(message, m.ModelResponse) and parts:  # a run that is stopped early leaves an empty one
             calls = tuple(part.tool_call_id for part in parts if isinstance(part, m.ToolCallPart))
             return Read("reply", text, calls, thinking=any(isinstance(p, m.ThinkingPart) for p in parts))
-        match message.parts:
+        match message.parts if isinstance(message, m.ModelRequest) else ():
             case [m.ToolReturnPart() as result]:
                 return Read("result", text, answers=result.tool_call_id, files=_files(result))
             case [part]:

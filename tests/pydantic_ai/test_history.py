@@ -254,7 +254,10 @@ def test_what_a_hook_hides_from_the_model_is_hidden_from_the_summariser(world, s
     chat.say()
     assert chat.saw_summary
     assert "[redacted]" in world.summaries[0]
-    assert "secret" not in world.summaries[0]
+    assert chat.idle.status_data(chat.id)["tokens"] < 10_000
+    chat.say(Step(77))
+    assert len(world.summaries) == 2
+    assert "secret" not in "".join(world.summaries)
 
 
 def test_the_models_notice_is_not_stored(world, chat):
