@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from idlecompact.adapters import texts
+from idlecompact.adapters.wire.cap import make_room
 from idlecompact.adapters.wire.config import Config, overlay
 from idlecompact.fsm import Configure, Event, Restarted, Snapshot, Tasks, TurnStarted, Usage, checks, step
 from idlecompact.fsm.events import EVENTS
@@ -46,8 +47,6 @@ class Conversation:
             self.model = sys.intern(name_in("model", model))
             self.refresh()
         if highest is not None:
-            from idlecompact.adapters.dsh.trigger import make_room  # start-up time
-
             usage, self.cap = make_room(self.snapshot.policy, usage, highest)
         return usage
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from idlecompact.adapters.dsh.trigger import make_room
+from idlecompact.adapters.wire.cap import make_room
 from idlecompact.fsm import Policy, Usage
 from tests.dsh.model import Reply
 from tests.dsh.rig import FILLER, MAX_OUTPUT, SMALL, STEP, SUMMARISE, WINDOW, Dsh, work

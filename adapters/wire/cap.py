@@ -1,7 +1,7 @@
-"""Moves DSH's own trigger out of the way of a threshold that the user has set.
+"""Moves a host's own trigger out of the way of a threshold that the user has set.
 
-DSH compacts in mid-turn once a request leaves too little room for its output cap. Each token taken off
-the cap raises that trigger by one, up to a highest trigger that DSH's settings fix.
+A host such as DSH compacts in mid-turn once a request leaves too little room for its output cap. Each token
+taken off the cap raises that trigger by one, up to a highest trigger that its settings fix.
 """
 
 import attrs
