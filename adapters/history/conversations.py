@@ -39,8 +39,7 @@ class Conversations(Generic[C]):
         rest: dict[str, Any] = dict(options)
         if (store := rest.pop("store", None)) is not None:
             open_store(store)
-        checked = Driver(None, **rest)  # a bad option is refused now, not in a turn
-        self._tool_description = checked.tool_description
+        Driver(None, **rest)  # a bad option is refused now, not in a turn
         self._make = make
         self._pool: Pool[C] = Pool(make)
 
