@@ -159,7 +159,8 @@ class IdleCompact(AbstractCapability[Any], Conversations[Chat]):
                 raise
             finally:
                 del self._runs[key]
-                turn.last = bool(ctx.metadata and ctx.metadata.get(LAST_TURN))
+                overlapped = any(name == ctx.conversation_id for name, _ in list(self._runs))
+                turn.last = overlapped or bool(ctx.metadata and ctx.metadata.get(LAST_TURN))
                 if run.history:
                     turn.stopped |= run.history[-1].state == "interrupted"
                     run.conversation.ended(run.final(run.history))

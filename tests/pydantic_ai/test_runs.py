@@ -159,6 +159,38 @@ def test_a_subagent_with_its_parents_id_does_not_wait_for_the_parent(world):
     assert agent.run_sync("parent").output == "done"
 
 
+def test_no_summary_starts_while_an_overlapping_run_goes_on():
+    async def main():
+        both, first_ended, summaries = asyncio.Barrier(2), asyncio.Event(), []
+
+        async def reply(messages):
+            prompt = messages[-1].parts[0].content
+            if prompt != "third":
+                await both.wait()
+            if prompt == "second":
+                await first_ended.wait()
+            return ModelResponse([TextPart("word " * 700)], usage=RequestUsage(input_tokens=100))
+
+        def observe(before, event, after, actions):
+            summaries.extend(action for action in actions if action.type == "compact")
+
+        idle = IdleCompact(SummarizingCompaction(EveryTool()), window=1200, observer=observe)
+        agent = Agent(Scripted(reply), capabilities=[idle])
+        first = asyncio.create_task(agent.run("first", conversation_id="a"))
+        while not both.n_waiting:
+            await asyncio.sleep(0.01)
+        second = asyncio.create_task(agent.run("second", conversation_id="a"))
+        await first
+        assert summaries == []
+        first_ended.set()
+        await second
+        await agent.run("third", conversation_id="a")
+        assert len(summaries) == 1
+        idle.close()
+
+    asyncio.run(main())
+
+
 def test_a_rescue_spends_none_of_the_runs_requests(world, chat):
     steps = [*[Step(tool="work", result=20)] * 6, Step()]
     chat.say(*steps, usage_limits=UsageLimits(request_limit=len(steps)))
