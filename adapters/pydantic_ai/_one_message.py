@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import messages as m
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, sendable_request_parts
 from pydantic_ai.models.wrapper import WrapperModel
 
 
@@ -32,7 +32,7 @@ class OneMessage(WrapperModel):
             return prepared
         parts: list[m.ModelRequestPart] = []
         content: list[m.UserContent] = []
-        for part in first.parts:
+        for part in sendable_request_parts(first.parts):
             if isinstance(part, m.UserPromptPart) or (content and isinstance(part, m.SystemPromptPart)):
                 content += [part.content] if isinstance(part.content, str) else part.content
             else:
