@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 Reason = Literal["threshold", "confirmed", "model", "user", "rescue"]
 Refusal = Literal["no-compaction-service", "no-new-usage", "stopped-by-failures", "note-too-long"]
@@ -26,7 +26,7 @@ class Warn(Action):
     type = "warn"
     tokens: int
     window: int
-    plan: Plan | None = None
+    plan: Plan | None = field(default=None, eq=False)  # it explains the action, and does not change it
 
 
 @frozen
@@ -64,7 +64,7 @@ class Abort(Action):
 
     type = "abort"
     ticket: int
-    cause: Cause | None = None
+    cause: Cause | None = field(default=None, eq=False)  # it explains the action, and does not change it
 
 
 @frozen
