@@ -113,11 +113,21 @@ class Dsh:
     """One DSH home and process. `row` is the plugin's config; `patch` is more rows for DSH itself."""
 
     def __init__(
-        self, folder, *, row=None, patch=(), profile="sdk", program=DSH, plugin=True, arguments=(), **sizes
+        self,
+        folder,
+        *,
+        row=None,
+        patch=(),
+        profile="sdk",
+        program=DSH,
+        plugin=True,
+        arguments=(),
+        home=None,
+        **sizes,
     ):
         self.folder, self.profile, self.program = Path(folder), profile, program
         self.arguments = arguments
-        self.home, self.project = self.folder / "home", self.folder / "project"
+        self.home, self.project = home or self.folder / "home", self.folder / "project"
         self.project.mkdir(parents=True)
         self.model, self.events = Model(), defaultdict(list)
         self.process = self._connection = None

@@ -39,8 +39,8 @@ def check_plugin(command, environment, **env):
     engine = json.loads((home / "idlecompact/engine.json").read_bytes())
     assert Path(engine["command"][0]).is_relative_to(environment)
     assert "answers" in run(command, "dsh", "doctor")
-    host = Dsh(Path("host").absolute(), plugin=False)
-    host.env.update(env, DSH_HOME=str(home))
+    host = Dsh(Path("host").absolute(), plugin=False, home=home)
+    host.env.update(env)
     with host:
         chat = host.chat()
         until(lambda: chat.turn("hello", Reply(SMALL)) or chat.state, "the engine")

@@ -82,4 +82,4 @@ def _open_url(url: str) -> Store:
 
         return SqlStore(url)
     except ImportError as error:
-        raise ImportError(f"this store needs {error.name}: pip install 'idlecompact[{extra}]'") from error
+        raise ImportError(f"this store needs {error.name}: install idlecompact's {extra} extra") from error
