@@ -76,7 +76,7 @@ def test_the_answer_returns_before_the_summary_and_the_next_run_waits_for_it(wor
     assert chat.saw_summary
 
 
-@pytest.mark.parametrize("closed", [True, False], ids=["with", "without with"])
+@pytest.mark.parametrize("closed", [True, False], ids=["with", "dropped"])
 def test_run_stream_sync(world, chat, closed):
     history = []
     for size in (40, 72, 77, 0, 0):
@@ -85,6 +85,7 @@ def test_run_stream_sync(world, chat, closed):
         history = stream.all_messages()
         if closed:
             stream.__exit__(None, None, None)
+        del stream  # one that is neither closed nor dropped would overlap the next run
     assert chat.saw_summary
 
 
