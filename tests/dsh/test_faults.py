@@ -182,9 +182,11 @@ def test_cancelling_counts_as_later_and_keeps_the_waiting_prompt(dsh):
     hold = compacting(chat)
     chat.send("prompt-2", Reply(OVER))
     chat.cancel()
-    until(lambda: len(chat.endings) == 2)
+    until(lambda: chat.endings.count("completed") == 2)
     chat.settle()
-    assert any(row.startswith("The compaction was stopped") for row in chat.rows)
+    # DSH 0.1 may log no end for the stopped turn, and then no row can be placed after it.
+    rows = chat.rows if "aborted" in chat.endings else [done["text"] for done in chat.seen("command/done")]
+    assert any(row.startswith("The compaction was stopped") for row in rows)
     hold.release()
     assert (chat.kinds, chat.state) == ([STEP, SUMMARISE, STEP], "warned")
     assert "the first prompt" in chat.requests[-1].text
