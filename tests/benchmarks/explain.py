@@ -4,7 +4,7 @@ Times are CPU time in this process, the least of a few runs, so start-up does no
 """
 
 import io
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -66,10 +66,10 @@ def _logs(folder, scale):
 
 
 def _peak_megabytes(folder):
-    child = subprocess.Popen(
-        [sys.executable, "-m", "idlecompact", "simulate", folder], stdout=subprocess.DEVNULL
-    )
-    return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+    """From the child's own record: its `ru_maxrss` would start at this process's size."""
+    program = "from idlecompact.cli import main; main(); print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", program, "simulate", folder], text=True)
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def _lines(path):
