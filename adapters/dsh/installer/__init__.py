@@ -17,6 +17,7 @@ from idlecompact.fsm import InvalidInput
 def install(folder: str | None) -> Iterator[Finding]:
     """Every check comes before the first write, and the row comes last: DSH never sees half a plugin."""
     home = Home.find(folder)
+    files = home.plugin.prepare()
     new, patch = not home.path.exists(), PatchFile.read(home.patch)
     if bundles(home) and not patch.ours():
         yield Finding(
@@ -27,7 +28,7 @@ def install(folder: str | None) -> Iterator[Finding]:
     patch = patch.with_row(home.entry.as_uri())
     if found := conflicts(home, patch):
         raise InvalidInput(found[0])
-    home.plugin.write(home.plugin.prepare())
+    home.plugin.write(files)
     write(home.manifest, MANIFEST)
     patch.save()
     yield Finding("ok", f"Installed for every profile of {home.path}. Restart DSH to load it.")
